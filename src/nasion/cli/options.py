@@ -1,0 +1,66 @@
+"""Options and output that the commands share."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+if TYPE_CHECKING:
+    from nasion.scans import Camera
+
+Item = TypeVar("Item")
+
+NO_MATCH = 1
+FAILURE = 2
+
+CameraOption = Annotated[
+    str | None,
+    typer.Option(
+        "--camera", help="For depth frames: a preset such as kinect-v2, or an intrinsics file."
+    ),
+]
+ModelOption = Annotated[str, typer.Option("--model", help="A shipped model's name, or a file.")]
+RateOption = Annotated[
+    float,
+    typer.Option("--false-match-rate", help="Share of strangers that may be taken for a match."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def load_camera(name: str | None) -> "Camera | None":
+    """The camera that `--camera` names, if it was given."""
+    from nasion.scans import Camera
+
+    return None if name is None else Camera.load(name)
+
+
+def printable(text: object) -> str:
+    """Text with control characters escaped, so that a name cannot drive the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
+
+
+def say(text: str) -> None:
+    """Print a result."""
+    typer.echo(printable(text))
+
+
+def say_json(value: Any) -> None:
+    """Print a result as one line of JSON."""
+    typer.echo(json.dumps(value, allow_nan=False))
+
+
+def warn(text: object) -> None:
+    """Print a notice or an error to standard error."""
+    typer.echo(printable(text), err=True)
+
+
+def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
+    """Yield the items, with a progress bar where standard error is a terminal."""
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    yield from track(
+        items, label, total, console=console, transient=True, disable=not console.is_terminal
+    )

@@ -1,0 +1,1 @@
+"""Compiled kernels on points and triangles: binning, sampling, rasterising, registration."""
