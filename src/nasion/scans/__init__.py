@@ -1,6 +1,23 @@
 """Files and cameras to a `Scan`."""
 
 from nasion.scans.camera import Camera
+from nasion.scans.reading import (
+    SCAN_SUFFIXES,
+    read_depth,
+    read_scan,
+    read_scans,
+    scan_files,
+    scan_suffix,
+)
 from nasion.scans.scan import Scan
 
-__all__ = ["Camera", "Scan"]
+__all__ = [
+    "SCAN_SUFFIXES",
+    "Camera",
+    "Scan",
+    "read_depth",
+    "read_scan",
+    "read_scans",
+    "scan_files",
+    "scan_suffix",
+]

@@ -1,12 +1,20 @@
 """A surface as a sensor or a file gave it."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nasion.arrays import Array
+from nasion.errors import NasionError, NoFaceError
+from nasion.scans import limits
 from nasion.scans.camera import Camera
+from nasion.scans.unprojection import as_frame, depth_unit_mm, unproject
+
+# Points that lie this many times their own spread from zero lose detail in float32.
+_FAR_OUT = 100.0
+_LARGEST_COORDINATE = 1e30  # Writers mark holes with the largest float32 as well as with NaN.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,20 +37,103 @@ class Scan:
     camera: Camera | None = None
     origin: Array = field(default_factory=lambda: np.zeros(3))
 
+    def __repr__(self) -> str:
+        mesh = "" if self.triangles is None else f", {len(self.triangles):,} triangles"
+        return f"<Scan of {len(self.points):,} points{mesh}>"
+
     @classmethod
     def from_points(
         cls, xyz: ArrayLike, triangles: ArrayLike | None = None, *, unit_mm: float | None = None
     ) -> "Scan":
-        faces = None if triangles is None else np.ascontiguousarray(triangles, np.int32)
-        return cls(np.ascontiguousarray(xyz, np.float32), faces, unit_mm)
+        """Make a scan of a cloud or a mesh, in any unit, orientation and position.
+
+        Args:
+            xyz: (N, 3) points, or an organised (rows, columns, 3) cloud. Points that are not
+                finite are dropped with their triangles, as are an organised cloud's zeros.
+            triangles: (T, 3) rows of `xyz`, counted from 0.
+            unit_mm: Millimetres in one unit, if known.
+        """
+        points = _numbers(xyz, "points")
+        if points.ndim not in (2, 3) or points.shape[-1] != 3:
+            raise NasionError(f"The points have shape {points.shape}; give an (N, 3) array.")
+        if unit_mm is not None and not 0 < unit_mm < math.inf:
+            raise NasionError(f"unit_mm is {unit_mm}; give a positive number, 1000 for metres.")
+        limits.check_counts(points.size // 3)
+        organised, points = points.ndim == 3, points.reshape(-1, 3)
+        faces = _checked_triangles(triangles, len(points))
+
+        with np.errstate(invalid="ignore"):
+            finite = np.abs(points) < np.float32(_LARGEST_COORDINATE)
+        keep = finite[:, 0] & finite[:, 1] & finite[:, 2]
+        if organised and faces is None:
+            keep[keep] = points[keep].any(axis=1)
+        if not keep.any():
+            raise NoFaceError("The scan is empty: it has no valid point; capture it again.")
+        if not keep.all():
+            points = points[keep]
+            if faces is not None:
+                new_row = np.cumsum(keep, dtype=np.int32) - 1
+                faces = new_row[faces[keep[faces].all(axis=1)]]
+
+        origin = _origin(points)
+        points = np.array(points - origin if origin.any() else points, np.float32, order="C")
+        faces = None if faces is None or not len(faces) else faces
+        return cls(points, faces, unit_mm, None, origin)
 
     @classmethod
-    def from_depth(cls, depth: ArrayLike, camera: Camera) -> "Scan":
-        frame = np.asarray(depth)
-        v, u = np.nonzero(frame > 0)
-        z = frame[v, u] * (camera.depth_unit_mm or 1.0)
-        cx = (frame.shape[1] - 1) / 2 if camera.cx is None else camera.cx
-        cy = (frame.shape[0] - 1) / 2 if camera.cy is None else camera.cy
-        x = (u - cx) * z / camera.fx * (-1 if camera.mirrored else 1)
-        points = np.stack([x, (v - cy) * z / camera.fy, z], axis=1).astype(np.float32)
-        return cls(points, None, 1.0, camera)
+    def from_depth(cls, depth: ArrayLike, camera: Camera | None) -> "Scan":
+        """Make a scan of a (rows, columns) depth frame, a point per reading in row-major order.
+
+        Zero, negative and non-finite values mean "no reading", as do 65535 in a 16-bit frame
+        and 9999 in a float frame. The scan's `camera` is the one resolved for this frame.
+        """
+        frame = as_frame(_numbers(depth, "depth values"))
+        if not isinstance(camera, Camera):
+            raise NasionError(
+                "A depth frame needs its camera, since size is part of identity. Give a preset "
+                "(--camera kinect-v2), an intrinsics file (--camera intrinsics.json, holding at "
+                'least {"fx": 365, "fy": 365}) or, in Python, camera=Camera.load("kinect-v2"). '
+                f"The presets are {', '.join(Camera.presets())}."
+            )
+        camera = camera.for_frame(*frame.shape)
+        camera = replace(camera, depth_unit_mm=depth_unit_mm(frame, camera.depth_unit_mm))
+        points_mm = unproject(frame, camera)
+        if not len(points_mm):
+            raise NoFaceError(
+                "The frame is empty: no pixel has a depth reading; check that the face is "
+                "within the camera's range and capture it again."
+            )
+        return cls(points_mm, None, 1.0, camera)
+
+
+def _numbers(values: ArrayLike, what: str) -> Array:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise NasionError(f"The rows of {what} differ in length; give one array.") from None
+    if array.dtype.kind not in "iuf":
+        raise NasionError(f"The {what} are of type {array.dtype.name}; give an array of numbers.")
+    return array
+
+
+def _checked_triangles(triangles: ArrayLike | None, point_count: int) -> Array | None:
+    if triangles is None or not (faces := _numbers(triangles, "triangles")).size:
+        return None
+    if faces.ndim != 2 or faces.shape[1] != 3 or faces.dtype.kind == "f":
+        raise NasionError(
+            f"The triangles are {faces.dtype.name} of shape {faces.shape}; give (T, 3) integers."
+        )
+    limits.check_counts(point_count, len(faces))
+    if faces.min() < 0 or faces.max() >= point_count:
+        raise NasionError(
+            f"A triangle names a vertex that is not among the mesh's {point_count:,}; the mesh "
+            "is damaged or counts from the wrong number, so export it again."
+        )
+    return np.array(faces, np.int32, order="C")
+
+
+def _origin(points: Array) -> Array:
+    """Zero, or a point amid a cloud that lies far out, such as a georeferenced one."""
+    sample = np.sort(points[:: len(points) // 1000 + 1].astype(np.float64), axis=0)
+    low, middle, high = sample[[len(sample) // 10, len(sample) // 2, len(sample) * 9 // 10]]
+    return middle if np.abs(middle).max() > _FAR_OUT * (high - low).max() > 0 else np.zeros(3)

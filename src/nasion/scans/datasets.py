@@ -1,0 +1,101 @@
+"""The formats of the benchmark datasets: FRGC's .abs, Bosphorus's .bnt and VRML's .wrl."""
+
+import re
+import struct
+from typing import BinaryIO
+
+import numpy as np
+
+from nasion.arrays import Array
+from nasion.errors import NasionError
+from nasion.scans import limits
+from nasion.scans.files import damaged, read_exactly, read_unpacked, truncated
+from nasion.scans.meshes import join_parts
+from nasion.scans.numerals import read_numbers
+
+_ABS_HEADER = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*+(\d{1,9})\s++rows\s++(\d{1,9})\s++columns\s++pixels[^\r\n]*"
+)
+
+
+def parse_abs(file: BinaryIO) -> tuple[Array, None]:
+    """The valid points of a range image stored as planes of flags, x, y and z."""
+    data = read_unpacked(file)
+    header = _ABS_HEADER.match(data)
+    if header is None:
+        raise damaged("it does not begin with the rows, columns and pixels lines of .abs")
+    count = int(header[1]) * int(header[2])
+    limits.check_counts(count)
+    values = read_numbers(data[header.end() :], 4 * count)
+    if len(values) < 4 * count:
+        raise truncated()
+    planes = values.reshape(4, count)
+    return planes[1:, planes[0] != 0].T, None
+
+
+def parse_bnt(file: BinaryIO) -> tuple[Array, None]:
+    """The valid points of a range image stored as planes of x, y, z, u and v."""
+    rows, columns, missing, name_length = struct.unpack("<HHdH", read_exactly(file, 14))
+    read_exactly(file, name_length)
+    (value_count,) = struct.unpack("<I", read_exactly(file, 4))
+    if value_count != 5 * rows * columns:
+        raise damaged("its count of values does not fit its rows and columns")
+    limits.check_counts(rows * columns)
+    planes = np.frombuffer(read_exactly(file, 8 * value_count), "<f8").reshape(5, rows * columns)
+    return planes[:3, (planes[:3] != missing).all(axis=0)].T, None
+
+
+def parse_wrl(file: BinaryIO) -> tuple[Array, Array | None]:
+    """The vertices and triangles of a VRML file's shapes, in the shapes' own axes."""
+    text = re.sub(rb'"[^"\r\n]*"|#[^\r\n]*', b" ", read_unpacked(file)).replace(b",", b" ")
+    point_lists = _lists(rb"Coordinate(?<!TextureCoordinate)3?\s*+\{\s*+point", text)
+    index_lists = _lists(rb"coordIndex", text)
+    _check_transforms(text, several_shapes=len(point_lists) > 1)
+    if any(len(values) % 3 for values in point_lists):
+        raise damaged("its list of points does not divide into x, y and z")
+    shapes = [values.reshape(-1, 3) for values in point_lists]
+    if len(shapes) == 1 and index_lists:  # Shapes of several materials share their points.
+        index_lists = [np.concatenate([np.append(indices, -1) for indices in index_lists])]
+    if len(shapes) != len(index_lists):
+        return join_parts([(vertices, None) for vertices in shapes])
+    return join_parts([(v, _fans(i, len(v))) for v, i in zip(shapes, index_lists, strict=True)])
+
+
+def _lists(field: bytes, text: bytes) -> list[Array]:
+    """The numbers in the brackets after each occurrence of a field."""
+    lists: list[Array] = []
+    room = 4 * limits.MAX_TRIANGLES
+    for found in re.finditer(field + rb"\s*+\[([^\]]*+)(\]?)", text):
+        if not found[2]:
+            raise truncated()
+        lists.append(read_numbers(found[1], room + 1))
+        room -= len(lists[-1])
+        if room < 0 or len(lists) > limits.MAX_SCENE_PARTS:
+            raise NasionError("The scene is over the limits on size; export the head alone.")
+    return lists
+
+
+def _check_transforms(text: bytes, *, several_shapes: bool) -> None:
+    """Refuse transforms that matter. Moving a lone shape or changing its unit does not."""
+    for name, rest in re.findall(rb"(scale|translation|rotation)((?:\s++[-+.\d]\S*+){3,4})", text):
+        values = read_numbers(rest.replace(b"}", b" "), 4)
+        if name == b"scale":
+            neutral = values.tolist() in [[unit] * 3 for unit in (1, 0.001, 0.01, 0.1)]
+            harmless = (values == 1).all() if several_shapes else neutral
+        else:
+            harmless = not several_shapes or not values[3 if name == b"rotation" else 0 :].any()
+        if not harmless:
+            raise NasionError(
+                "The VRML file scales or assembles its shapes with Transform nodes, which are "
+                "not applied; export it as PLY or OBJ."
+            )
+
+
+def _fans(indices: Array, vertex_count: int) -> Array:
+    """The triangles of polygons that each end with -1."""
+    if not ((indices >= -1) & (indices < vertex_count)).all():
+        raise damaged("a polygon names a vertex that it lacks")
+    indices, place = indices.astype(np.int32), np.arange(len(indices))
+    start = np.maximum.accumulate(np.where(indices < 0, place + 1, 0))
+    last = place[place - start >= 2]
+    return np.stack([indices[start[last]], indices[last - 1], indices[last]], axis=1)

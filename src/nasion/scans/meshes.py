@@ -1,0 +1,136 @@
+"""STL, OFF and glTF, which trimesh reads once their sizes have been checked.
+
+trimesh is given only bytes and no resolver, so a file cannot make it open anything else.
+"""
+
+import io
+import itertools
+import json
+import re
+import struct
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from nasion.arrays import Array
+from nasion.errors import NasionError
+from nasion.scans import limits
+from nasion.scans.files import damaged, decoding, read_exactly, to_text, truncated
+
+_STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("colour", "<u2")])
+
+
+def parse_stl(file: BinaryIO) -> tuple[Array, Array]:
+    """(3T, 3) vertices, since STL repeats them for each triangle, and (T, 3) triangles."""
+    start = file.read(512)
+    # Binary files may begin with "solid" too, but no text holds a null.
+    if b"\0" not in start and b"solid" in start[:80].lower():
+        data = (start + file.read()).lower().replace(b"\r", b"\n").replace(b",", b".")
+        limits.check_counts(data.count(b"vertex"))
+        if b"endsolid" not in data[-1000:]:
+            raise truncated()
+        from trimesh.exchange.stl import load_stl_ascii
+
+        with decoding("STL"):
+            loaded = load_stl_ascii(io.StringIO(to_text(data)))
+            solids = loaded["geometry"].values() if "geometry" in loaded else [loaded]
+            vertices = np.concatenate([solid["vertices"] for solid in solids])
+    else:
+        # The size check leaves one call to make, which is not worth importing trimesh for.
+        file.seek(0)
+        count = int.from_bytes(read_exactly(file, 84)[80:], "little")
+        if count * _STL_TRIANGLE.itemsize <= file.seek(0, io.SEEK_END):
+            limits.check_counts(3 * count)
+        file.seek(84)
+        records = np.frombuffer(read_exactly(file, count * _STL_TRIANGLE.itemsize), _STL_TRIANGLE)
+        vertices = records["corners"].reshape(-1, 3)
+    return vertices, np.arange(len(vertices), dtype=np.int32).reshape(-1, 3)
+
+
+def parse_off(file: BinaryIO) -> tuple[Array, Array]:
+    """(N, 3) vertices and (T, 3) triangles."""
+    text = re.sub(r"#[^\n]*", "", to_text(file.read()).replace("\r", "\n").replace(",", "."))
+    header = re.match(r"\s*+[A-Z]{0,4}OFF\s*+(\d{1,18})[ \t]++(\d{1,18})\b", text)
+    if header is None:
+        raise damaged("it does not begin with OFF and the counts of vertices and faces")
+    vertex_count, face_count = map(int, header.groups())
+    limits.check_counts(vertex_count, face_count)
+    # trimesh takes a file that lacks faces for a smaller mesh, and reads any surplus at a cost.
+    rows = re.compile(r"\S[^\n]*").finditer(text, header.start(1))
+    lines = [row[0] for row in itertools.islice(rows, 1 + vertex_count + face_count)]
+    if len(lines) <= vertex_count + face_count:
+        raise truncated()
+    from trimesh.exchange.off import load_off
+
+    with decoding("OFF"):
+        if face_count and len(last := lines[-1].split()) <= int(last[0]):
+            raise truncated()
+        loaded = load_off(io.StringIO("\n".join(["OFF", *lines])))
+    return loaded["vertices"], loaded["faces"]
+
+
+def parse_gltf(file: BinaryIO) -> tuple[Array, Array | None]:
+    """The vertices and triangles of every node of a glTF or GLB scene, with its transform."""
+    import trimesh
+
+    data = file.read()
+    with decoding("glTF 2"):
+        if binary := data.startswith(b"glTF"):
+            length, json_length = struct.unpack_from("<II", data, 8)
+            if length > len(data):
+                raise truncated()
+        _check_gltf(json.loads(data[20 : 20 + json_length] if binary else data), len(data))
+        scene: Any = trimesh.load(
+            io.BytesIO(data), "glb" if binary else "gltf", process=False, skip_materials=True
+        )
+        parts = []
+        for node in scene.graph.nodes_geometry:
+            transform, name = scene.graph[node]
+            part = scene.geometry[name]
+            if isinstance(part, trimesh.Trimesh | trimesh.PointCloud):
+                vertices = trimesh.transform_points(part.vertices, transform)
+                parts.append((vertices, getattr(part, "faces", None)))
+    return join_parts(parts)
+
+
+def _check_gltf(tree: dict[str, Any], file_bytes: int) -> None:
+    """Refuse a scene that is kept elsewhere, or that would grow far past its file's size."""
+    if any(not b.get("uri", "data:").startswith("data:") for b in tree.get("buffers", [])):
+        raise NasionError(
+            "The glTF keeps its mesh in another file, which is never opened; "
+            "export it as one .glb file."
+        )
+    if any(re.search("draco|meshopt", name) for name in tree.get("extensionsRequired", [])):
+        raise NasionError("The glTF's mesh is compressed; export it without Draco or meshopt.")
+    accessors, nodes = tree.get("accessors", []), tree.get("nodes", [])
+    meshes = [mesh["primitives"] for mesh in tree.get("meshes", [])]
+    placed = [meshes[node["mesh"]] for node in nodes if "mesh" in node]
+    if len(nodes) + sum(map(len, meshes + placed)) > limits.MAX_SCENE_PARTS:
+        raise NasionError(
+            f"The scene has over {limits.MAX_SCENE_PARTS:,} parts; export the head alone."
+        )
+    counts = [abs(accessor["count"]) for accessor in accessors]
+    for group in (meshes, placed):
+        primitives = list(itertools.chain(*group))
+        limits.check_counts(
+            sum(counts[p["attributes"]["POSITION"]] for p in primitives),
+            sum(counts[p["indices"]] for p in primitives if "indices" in p) // 3,
+        )
+    view_bytes = sum(abs(view["byteLength"]) for view in tree.get("bufferViews", []))
+    stored = sum(n for n, a in zip(counts, accessors, strict=True) if "bufferView" in a)
+    if max(view_bytes, stored) > 4 * file_bytes or sum(counts) > 4 * file_bytes + limits.MAX_POINTS:
+        raise damaged("it states more data than it holds")
+
+
+def join_parts(parts: list[tuple[Array, Array | None]]) -> tuple[Array, Array | None]:
+    """One mesh of several, or one cloud if any part is a cloud."""
+    if not parts:
+        raise NasionError("The file holds no mesh or point cloud; export the scan again.")
+    vertices = np.concatenate([vertices for vertices, _ in parts])
+    triangles, offset = [], 0
+    for points, faces in parts:
+        if faces is None:
+            return vertices, None
+        triangles.append(faces.astype(np.int64) + offset)
+        offset += len(points)
+    return vertices, np.concatenate(triangles)

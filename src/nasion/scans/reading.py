@@ -1,0 +1,180 @@
+"""Any supported file to scans."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, TypeVar
+
+import numpy as np
+
+from nasion.arrays import Array
+from nasion.errors import NasionError, NoFaceError
+from nasion.scans import datasets, depth, meshes, pcd, ply, tables, wavefront
+from nasion.scans.camera import Camera
+from nasion.scans.files import FilePath, file_size, naming, open_file
+from nasion.scans.scan import Scan
+from nasion.scans.unprojection import as_frame
+
+Item = TypeVar("Item")
+
+_SURFACE_PARSERS: dict[str, Callable[[BinaryIO], tuple[Array, Array | None]]] = {
+    ".ply": ply.parse_ply,
+    ".obj": wavefront.parse_obj,
+    ".stl": meshes.parse_stl,
+    ".off": meshes.parse_off,
+    ".glb": meshes.parse_gltf,
+    ".gltf": meshes.parse_gltf,
+    ".pcd": pcd.parse_pcd,
+    ".abs": datasets.parse_abs,
+    ".abs.gz": datasets.parse_abs,
+    ".bnt": datasets.parse_bnt,
+    ".wrl": datasets.parse_wrl,
+}
+_IMAGES = (".png", ".tif", ".tiff")
+_CLOUD_TABLES = (".xyz", ".xyzn", ".xyzrgb", ".pts", ".asc")
+_ANY_TABLES = (".csv", ".tsv", ".txt")
+
+SCAN_SUFFIXES = (*_SURFACE_PARSERS, *_CLOUD_TABLES, *_ANY_TABLES, *_IMAGES, ".npy", ".raw")
+"""The endings of the names of the files that can be read, in lower case."""
+
+_OTHER_STREAM = re.compile(
+    r"(?<![a-z])(colou?r|rgb|infrared|ir|texture|albedo|portrait|confidence)(?![a-z])"
+)
+
+
+class _Surface(NamedTuple):
+    points: Array
+    triangles: Array | None = None
+
+
+def read_scan(path: FilePath, camera: Camera | None = None) -> Scan:
+    """Read a mesh, a point cloud or one depth frame; only the last needs a camera.
+
+    Raises:
+        NasionError: The file cannot be read, or is a video. The message begins with `path`.
+    """
+    with naming(path):
+        return _to_scan(_only(_contents(Path(path), camera)), camera)
+
+
+def read_scans(path: FilePath, camera: Camera | None = None) -> Iterator[Scan]:
+    """Read a file's scan, or one at a time the frames of a video or of a folder.
+
+    Empty frames, with which many recordings begin, are passed over unless all are empty.
+    """
+    with naming(path):
+        files: list[FilePath] = [*scan_files(path)] if Path(path).is_dir() else [path]
+        if not files:
+            raise NasionError(f"The folder holds no scan; those end in {' '.join(SCAN_SUFFIXES)}.")
+    empty, any_read = None, False
+    for file in files:
+        with naming(file):
+            for content in _contents(Path(file), camera):
+                try:
+                    scan = _to_scan(content, camera)
+                except NoFaceError as error:
+                    empty = str(error)
+                else:
+                    any_read = True
+                    yield scan
+    if not any_read:
+        with naming(path):
+            raise NoFaceError(empty)
+
+
+def read_depth(path: FilePath, camera: Camera | None = None) -> Array:
+    """The (rows, columns) values of one depth frame as stored. A camera helps to size a .raw."""
+    with naming(path):
+        content = _only(_contents(Path(path), camera))
+        if isinstance(content, _Surface):
+            raise NasionError("This is a mesh or a point cloud; give a depth frame.")
+        return np.array(as_frame(content))
+
+
+def scan_suffix(path: FilePath) -> str | None:
+    """The one of `SCAN_SUFFIXES` that a name ends with, in any case."""
+    name = Path(path).name.lower()
+    return next((suffix for suffix in SCAN_SUFFIXES if name.endswith(suffix)), None)
+
+
+def scan_files(folder: FilePath) -> list[Path]:
+    """The scans directly in a folder, with 2.png before 10.png.
+
+    Left out are hidden files, text that is no table of numbers, a camera's colour and infrared
+    streams, and pictures named after another scan, which are its textures or previews.
+    """
+    with naming(folder):
+        named = [p for p in Path(folder).iterdir() if scan_suffix(p) and p.name[0] != "."]
+    stems = {p.stem for p in named if scan_suffix(p) in (*_SURFACE_PARSERS, ".raw", ".npy")}
+    files = [path for path in named if not path.is_dir() and not _is_sidecar(path, stems)]
+    return sorted(files, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(30), p.name), p.name))
+
+
+def _is_sidecar(path: Path, scan_stems: set[str]) -> bool:
+    suffix, name = scan_suffix(path), path.stem.lower()
+    if suffix in _ANY_TABLES:
+        try:
+            with open_file(path) as file:
+                return not tables.holds_table(file.read(100_000))
+        except (NasionError, OSError):
+            return False  # Reading it will say what is wrong.
+    if suffix in _IMAGES and path.stem in scan_stems:
+        return True
+    return suffix in (*_IMAGES, ".raw") and "depth" not in name and bool(_OTHER_STREAM.search(name))
+
+
+def _contents(path: Path, camera: Camera | None) -> Iterator[_Surface | Array]:
+    """The file's surface, or its depth frames."""
+    suffix = scan_suffix(path)
+    if suffix is None:
+        file_size(path)
+        raise NasionError(
+            f"This kind of file cannot be read as a 3D scan; give one of {' '.join(SCAN_SUFFIXES)}."
+        )
+    if suffix in _IMAGES:
+        yield from depth.image_frames(path)
+    elif suffix == ".raw":
+        yield from depth.map_raw_frames(path, camera)
+    elif suffix == ".npy":
+        yield from _array_contents(depth.map_array(path))
+    else:
+        with open_file(path) as file:
+            if suffix in _SURFACE_PARSERS:
+                yield _Surface(*_SURFACE_PARSERS[suffix](file))
+            else:
+                yield from _array_contents(tables.parse_table(file, counted=suffix == ".pts"))
+
+
+def _array_contents(array: Array) -> Iterator[_Surface | Array]:
+    """Tell clouds, frames and videos apart by their shapes."""
+    if array.ndim == 4 and array.shape[3] == 1:
+        array = array[..., 0]
+    if array.ndim == 3 and 1 in (array.shape[0], array.shape[2]):
+        array = array[0] if array.shape[0] == 1 else array[..., 0]
+    match array.shape:
+        case (_, columns) if 3 <= columns <= tables.MOST_CLOUD_COLUMNS:
+            yield _Surface(array[:, :3])
+        case (3, _):
+            yield _Surface(array.T)
+        case (_, _, 3) if array.dtype.itemsize > 1:
+            yield _Surface(array)
+        case (frames, rows, columns) if frames and min(rows, columns) > tables.MOST_CLOUD_COLUMNS:
+            yield from array
+        case (_, 0 | 1 | 2):
+            raise NasionError(f"The array has shape {array.shape}; give (N, 3) points or a frame.")
+        case _:
+            yield array
+
+
+def _only(contents: Iterator[Item]) -> Item:
+    first, *more = itertools.islice(contents, 2)
+    if more:
+        raise NasionError("This is a video; give one frame, or read them all with read_scans.")
+    return first
+
+
+def _to_scan(content: _Surface | Array, camera: Camera | None) -> Scan:
+    if isinstance(content, _Surface):
+        return Scan.from_points(*content)
+    return Scan.from_depth(content, camera)
