@@ -1,0 +1,54 @@
+"""The face as a map of its offset from the average face."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nasion.arrays import Array
+from nasion.faces.average import STEP_MM, average_face
+from nasion.faces.face import Face
+from nasion.geometry.radial import CENTRE_Z_MM, splat, unproject
+from nasion.geometry.registration import to_frame
+
+MAP_SIZE = 64
+SEEN = 0.05  # Points per cell from which the cell counts as seen.
+_SCALES_MM = np.array([12.0, 8.0, 6.0, 5.0, 5.0])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SurfaceMap:
+    """A registered face on the grid of `geometry.radial`; row 0 is the top.
+
+    Attributes:
+        density: Points per cell.
+        offset_mm: How far the surface lies outside the average face; zero where there is none.
+        roughness_mm: The standard deviation of that offset among a cell's points.
+    """
+
+    density: Array
+    offset_mm: Array
+    roughness_mm: Array
+    step_mm: float = STEP_MM
+
+    @property
+    def residual_mm(self) -> Array:
+        """`offset_mm`, with NaN where the surface was not seen."""
+        return np.where(self.density >= SEEN, self.offset_mm, np.float32(np.nan))
+
+    @property
+    def height_mm(self) -> Array:
+        """The surface's radius less that of the average nose tip, with NaN where not seen."""
+        return self.residual_mm + average_face().window(len(self.density)) + CENTRE_Z_MM
+
+
+def surface_map(face: Face, size: int = MAP_SIZE) -> SurfaceMap:
+    """Register the face finely to the average, and resample it on `size` x `size` cells."""
+    average = average_face()
+    # Registering a first map, not the points, evens out their density and averages their noise.
+    reference = average.window(MAP_SIZE)
+    density, offset, _ = splat(face.points_mm, reference, STEP_MM, 0.8)
+    cells = unproject(reference + offset, STEP_MM)[::2, ::2].reshape(-1, 3)
+    areas = (2 * STEP_MM) ** 2 * np.minimum(density[::2, ::2].ravel() / 0.3, 1.0)
+    rotation, origin = average.register(cells, areas, _SCALES_MM)
+    points = to_frame(face.points_mm, rotation, origin, np.inf)
+    return SurfaceMap(*splat(points, average.window(size), STEP_MM, 0.5))

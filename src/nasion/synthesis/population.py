@@ -1,0 +1,113 @@
+"""Groups of look-alike people, and their scans."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from nasion.arrays import Array
+from nasion.errors import NasionError
+from nasion.faces.face import Face, crop_face
+from nasion.geometry.meshes import grid_triangles, sample_surface, triangle_areas
+from nasion.geometry.rotations import head_rotation, rotvec_to_matrix
+from nasion.geometry.fields import random_field
+from nasion.synthesis.expressions import random_expression
+from nasion.synthesis.morphable import MorphableModel
+from nasion.synthesis.props import Mesh
+from nasion.synthesis.scenes import Shot, dress, random_pose, shoot
+from nasion.synthesis.sensor import SENSOR_KINDS, random_sensor
+
+
+@dataclass(frozen=True)
+class Population:
+    """How people and their scans are drawn.
+
+    A group shares one offset from the mean face and, mostly, one sensor, as the people at one
+    site do. Its members can be told apart only by what is their own.
+
+    Attributes:
+        people: In each group.
+        scans: Of each person. The first is like an enrolment: near neutral, frontal and clear.
+        group_spread: The size of a group's offset, in standard deviations of the model.
+        person_spread: The range of the size of its members' own offsets.
+        sensors: The odds of each of `SENSOR_KINDS`.
+        other_sensor: The chance that a scan comes from another sensor than the group's.
+        yaw_deg: The largest turn of the head.
+        occlusion: The chance of glasses, a hand or a mask.
+        coarse_mesh: The chance that a scan is reduced to triangles of 5 to 12 mm.
+        skin_mm: Standard deviation of the soft tissue's movement between scans.
+    """
+
+    people: int = 32
+    scans: int = 4
+    group_spread: float = 1.0
+    person_spread: tuple[float, ...] = (0.4, 1.0)
+    sensors: tuple[float, ...] = (0.55, 0.17, 0.14, 0.14)
+    other_sensor: float = 0.25
+    yaw_deg: float = 60.0
+    occlusion: float = 0.12
+    coarse_mesh: float = 0.03
+    skin_mm: float = 0.25
+
+    def __post_init__(self) -> None:
+        if min(self.people, self.scans) < 1:
+            raise NasionError("A population needs at least one person and one scan.")
+        if len(self.person_spread) != 2 or len(self.sensors) != len(SENSOR_KINDS):
+            raise NasionError(
+                f"person_spread needs two numbers, and sensors one for each of {SENSOR_KINDS}."
+            )
+
+    def heads(self, model: MorphableModel, rng: np.random.Generator) -> Iterator[Array]:
+        """Draw the (V, 3) neutral heads of one group."""
+        centre = model.mean_mm + np.float32(self.group_spread) * model.random_offsets(rng, 1)
+        spread = np.float32(rng.uniform(*self.person_spread))
+        yield from centre + spread * model.random_offsets(rng, self.people)
+
+    def poses(
+        self, model: MorphableModel, head_mm: Array, rng: np.random.Generator
+    ) -> Iterator[tuple[Mesh, Array]]:
+        """Draw one person's dressed head, nose tip at zero, and its rotation, for each scan."""
+        betas = np.array([random_expression(model, rng) for _ in range(self.scans)])
+        betas[0] *= 0.15
+        tip = model.nose_tip
+        # Three fields along z, mixed anew for each scan, cost a third of a field a scan.
+        skin = np.float32(self.skin_mm / 3**0.5) * random_field(head_mm, 30.0, rng)
+        for scan, vertices in enumerate(head_mm + model.expression(betas)):
+            vertices[:, 2] += skin @ rng.standard_normal(3, np.float32)
+            head = Mesh(vertices - vertices[tip], model.triangles)
+            if scan == 0:
+                yield dress(head, rng), head_rotation(*rng.normal(0, 6, 3))
+            else:
+                pose = random_pose(rng, yaw_deg=self.yaw_deg)
+                yield dress(head, rng, occlusion=self.occlusion), pose
+
+    def shots(self, model: MorphableModel, rng: np.random.Generator) -> Iterator[Shot]:
+        """Draw one group's frames, person after person."""
+        odds = np.array(self.sensors) / sum(self.sensors)
+        usual = random_sensor(rng.choice(SENSOR_KINDS, p=odds), rng)
+        for head_mm in self.heads(model, rng):
+            for subject, pose in self.poses(model, head_mm, rng):
+                sensor = usual
+                if rng.random() < self.other_sensor:
+                    sensor = random_sensor(rng.choice(SENSOR_KINDS, p=odds), rng)
+                yield shoot(subject, pose, sensor, rng, distance_mm=rng.uniform(350, 1100))
+
+    def faces(self, model: MorphableModel, rng: np.random.Generator) -> Iterator[Face]:
+        """Draw one group's faces, cut out at their true pose with `find_face`'s usual error."""
+        for shot in self.shots(model, rng):
+            coarse = shot.sensor.noise_mm < 1 and rng.random() < self.coarse_mesh
+            points = _coarsened(shot, rng) if coarse else shot.scan().points
+            rotation = shot.rotation @ rotvec_to_matrix(*rng.normal(0, 0.04, 3))
+            tip_mm = shot.nose_tip_mm + rng.normal(0, 2.0, 3)
+            yield Face(crop_face(points, rotation, tip_mm), tip_mm, rotation)
+
+
+def _coarsened(shot: Shot, rng: np.random.Generator) -> Array:
+    """Points on a coarse mesh through some of the frame's pixels."""
+    seen = shot.depth_mm > 0
+    grid = np.zeros((*seen.shape, 3), np.float32)
+    grid[seen] = shot.scan().points
+    stride = round(rng.uniform(5, 12) / shot.sensor.pixel_mm)
+    vertices = grid[::stride, ::stride].reshape(-1, 3)
+    triangles = grid_triangles(seen[::stride, ::stride])
+    return sample_surface(vertices, triangles, triangle_areas(vertices, triangles) / 1.5**2)

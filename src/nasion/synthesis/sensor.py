@@ -1,0 +1,172 @@
+"""What depth sensors do to a surface."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nasion.arrays import Array
+from nasion.geometry.fields import blur
+from nasion.geometry.jit import kernel
+
+SENSOR_KINDS = ("time-of-flight", "stereo", "laser", "noisy-laser")
+_EDGE_MM = 60.0  # A jump in depth from which two pixels lie on different things.
+
+
+@dataclass(frozen=True)
+class Sensor:
+    """A sensor's errors on a face at its usual distance. The defaults make none.
+
+    Attributes:
+        pixel_mm: The width of a pixel on the face.
+        blur_px: Gaussian smoothing of the surface, which also makes flying pixels at edges.
+        flattening: Share of the relief lost to multipath and to scattering under the skin.
+        slope_bias_mm: How much too far a surface reads when it is seen edge-on.
+        warp_mm: Standard deviation of a bias that varies slowly across the frame.
+        blotch_mm: Standard deviation of noise that neighbouring pixels share.
+        blotch_px: The Gaussian width over which they share it.
+        noise_mm: Standard deviation of noise in each pixel alone.
+        slope_noise: How much both noises grow on a surface seen edge-on.
+        step_mm: Depth quantisation.
+        grazing_deg: The slope beyond which there is no reading.
+        holes: Share of the readings lost in patches.
+        shear: Standard deviation of the principal point's error, over the focal length.
+        scale_error: Standard deviation of the focal length's relative error.
+    """
+
+    pixel_mm: float = 1.5
+    blur_px: float = 0.0
+    flattening: float = 0.0
+    slope_bias_mm: float = 0.0
+    warp_mm: float = 0.0
+    blotch_mm: float = 0.0
+    blotch_px: float = 1.0
+    noise_mm: float = 0.0
+    slope_noise: float = 0.0
+    step_mm: float = 0.0
+    grazing_deg: float = 90.0
+    holes: float = 0.0
+    shear: float = 0.0
+    scale_error: float = 0.0
+
+
+def random_sensor(kind: str, rng: np.random.Generator) -> Sensor:
+    """Draw a sensor of one of `SENSOR_KINDS`.
+
+    The time-of-flight ranges surround what real Kinect v2 frames of three people show: noise of
+    1.2 mm shared over about a pixel, 0.5 mm more in each pixel, and about 5 mm of slope bias.
+    """
+    u = rng.uniform
+    if kind == "time-of-flight":
+        return Sensor(
+            pixel_mm=u(1.7, 3.1),
+            blur_px=u(0.6, 1.2),
+            flattening=u(0.05, 0.35),
+            slope_bias_mm=u(0, 7),
+            warp_mm=u(0.3, 0.8),
+            blotch_mm=u(0.8, 1.5),
+            blotch_px=u(0.8, 1.2),
+            noise_mm=u(0.2, 0.7),
+            slope_noise=u(0.3, 1.5),
+            step_mm=1.0,
+            grazing_deg=u(80, 90),
+            shear=u(0.01, 0.07),
+            scale_error=0.004,
+        )
+    if kind == "stereo":
+        return Sensor(
+            pixel_mm=u(1.2, 2.6),
+            blur_px=u(0.4, 2.0),
+            flattening=u(0, 0.1),
+            slope_bias_mm=u(-1, 2),
+            warp_mm=u(0.2, 1.0),
+            blotch_mm=u(0.2, 1.7),
+            blotch_px=u(1.0, 3.5),
+            noise_mm=u(0, 0.6),
+            slope_noise=u(0, 2),
+            step_mm=rng.choice([0.125, 1.0, 1.0, 2.0, 3.0]),
+            grazing_deg=u(62, 82),
+            holes=u(0, 0.08) * (rng.random() < 0.5),
+            shear=u(0, 0.02),
+            scale_error=0.008,
+        )
+    return Sensor(
+        pixel_mm=u(1.0, 2.6),
+        blur_px=u(0, 0.7),
+        warp_mm=u(0.05, 0.4),
+        noise_mm=u(1, 9) if kind == "noisy-laser" else u(0, 0.4),
+        grazing_deg=u(72, 100),
+        holes=u(0, 0.05) * (rng.random() < 0.3),
+        scale_error=0.003,
+    )
+
+
+@kernel
+def _facing(depth_mm: Array, pixel_mm: float) -> Array:
+    """The cosine of the surface's slope at each pixel."""
+    facing = np.ones_like(depth_mm)
+    for row in range(1, depth_mm.shape[0] - 1):
+        for column in range(1, depth_mm.shape[1] - 1):
+            du = (depth_mm[row, column + 1] - depth_mm[row, column - 1]) / (2 * pixel_mm)
+            dv = (depth_mm[row + 1, column] - depth_mm[row - 1, column]) / (2 * pixel_mm)
+            facing[row, column] = 1.0 / np.sqrt(1.0 + du * du + dv * dv)
+    return facing
+
+
+def _smooth_noise(shape: tuple[int, ...], sigma_px: float, rng: np.random.Generator) -> Array:
+    """Unit noise that is correlated over `sigma_px`."""
+    white = (rng.random(shape, np.float32) - np.float32(0.5)) * np.float32(12**0.5)
+    return blur(white, sigma_px) * np.float32(2 * np.sqrt(np.pi) * sigma_px)
+
+
+def measure(depth_mm: Array, face_mm: float, sensor: Sensor, rng: np.random.Generator) -> Array:
+    """The frame that the sensor reports for an exact one; both are float32 with 0 for none.
+
+    Args:
+        depth_mm: The exact frame.
+        face_mm: The distance of the face, which sets apart the background.
+        sensor: The errors to make. `shear` and `scale_error` are the camera's, not made here.
+        rng: The source of noise.
+    """
+    shape, seen = depth_mm.shape, depth_mm > 0
+    z = depth_mm - np.float32(face_mm)
+
+    def smoothed(weight: Array, sigma_px: float) -> Array:
+        return blur(z * weight, sigma_px) / (blur(weight, sigma_px) + np.float32(1e-9))
+
+    # Nearer things return more light, and so they dominate a pixel that spans an edge.
+    light = seen * np.exp(-np.clip(z, 0, 600) / np.float32(_EDGE_MM))
+    if sensor.flattening:
+        scattered = smoothed(light, rng.uniform(8, 14) / sensor.pixel_mm)
+        share = sensor.flattening * rng.uniform(0.85, 1.15)
+        z += np.float32(share) * np.clip(scattered - z, -25, 25)
+    if sensor.blur_px >= 0.3:
+        z = smoothed(light, sensor.blur_px)
+    facing = _facing(z, sensor.pixel_mm)
+    slope = 1 - facing
+    noise = np.float32(sensor.noise_mm) * rng.standard_normal(shape, np.float32)
+    if sensor.blotch_mm:
+        noise += np.float32(sensor.blotch_mm) * _smooth_noise(shape, sensor.blotch_px, rng)
+    z += noise * (1 + np.float32(sensor.slope_noise) * slope * slope)
+    z += np.float32(sensor.slope_bias_mm * rng.uniform(0.75, 1.25)) * slope
+    if sensor.warp_mm:
+        z += np.float32(sensor.warp_mm) * _slow_noise(shape, 30 / sensor.pixel_mm, rng)
+    seen &= facing >= np.cos(np.radians(sensor.grazing_deg))
+    if sensor.holes:
+        patches = _slow_noise(shape, rng.uniform(4, 15) / sensor.pixel_mm, rng)
+        seen &= patches > np.quantile(patches[::4, ::4], sensor.holes)
+    z += np.float32(face_mm)
+    if sensor.step_mm:
+        z = np.round(z / np.float32(sensor.step_mm)) * np.float32(sensor.step_mm)
+    return np.where(seen, z, np.float32(0))
+
+
+def _slow_noise(shape: tuple[int, ...], scale_px: float, rng: np.random.Generator) -> Array:
+    """Unit noise as a sum of Gaussian bumps `scale_px` apart, cheaper than a wide blur."""
+
+    def bumps(length: int) -> Array:
+        centres = np.arange(-rng.random(), length / scale_px + 1, dtype=np.float32)
+        squares = (np.arange(length, dtype=np.float32)[:, None] / np.float32(scale_px) - centres) ** 2
+        return np.exp(-np.minimum(squares, 20)) / np.float32(1.12)
+
+    down, across = bumps(shape[0]), bumps(shape[1])
+    return down @ rng.standard_normal((down.shape[1], across.shape[1]), np.float32) @ across.T

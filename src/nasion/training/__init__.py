@@ -1,0 +1,1 @@
+"""Networks, losses, the trainer and export. The only layer that imports torch."""
