@@ -1,0 +1,1 @@
+"""Datasets, protocols, metrics and reports: how well a model recognises people."""
