@@ -56,7 +56,14 @@ def _parse(text: str, suffix: str) -> Any:
             return next(yaml.load_all(text.replace("%YAML:", "#"), yaml.BaseLoader), None)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise NasionError(f"Line {line} is not valid YAML ({error.problem}).") from None
+            raise NasionError(
+                f"Line {line} is not valid YAML ({error.problem}); mend it or export it again."
+            ) from None
+    return _parse_rows(text)
+
+
+def _parse_rows(text: str) -> Fields:
+    """Rows of a name and a value, as in the RealSense Viewer's metadata."""
     rows: Fields = {}
     for line in text.replace('"', "").splitlines():
         name, *rest = re.split(r"[,;:=|\t]| (?= *[-\d])", line.strip(" ,;\t"), maxsplit=1)
@@ -102,7 +109,7 @@ def _camera(fields: Fields) -> Camera:
     if "depthscale" in fields and "depth_unit_mm" not in values:
         values["depth_unit_mm"] = _unit_mm(_number("depth_scale", fields["depthscale"]))
     _refuse_misspellings(fields)
-    mirrored = fields.get("mirrored") or False
+    mirrored: Any = fields.get("mirrored") or False
     if isinstance(mirrored, str):
         mirrored = {"true": True, "false": False}.get(mirrored.lower())
     return Camera(**values, mirrored=mirrored)

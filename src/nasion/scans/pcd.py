@@ -69,7 +69,7 @@ def _unpack_lzf(packed: Array, out: Array) -> bool:
     """Whether the runs of literal bytes and of repeats fill `out` exactly."""
     at = filled = 0
     while at < len(packed):
-        control = np.int64(packed[at])
+        control = int(np.int64(packed[at]))
         at += 1
         if control < 32:
             length = control + 1

@@ -36,8 +36,11 @@ def parse_ply(file: BinaryIO) -> tuple[Array, Array | None]:
     counts = {element.name: element.count for element in elements}
     limits.check_counts(counts.get("vertex", 0), counts.get("face", 0))
     # Text becomes an array with one cell for each value, and is then walked like binary data.
+    most_values = sum(
+        e.count * (1000 if p.length_type else 1) for e in elements for p in e.properties
+    )
     data = file.read()
-    body = np.frombuffer(data, np.uint8) if order else read_numbers(data, len(data))
+    body = np.frombuffer(data, np.uint8) if order else read_numbers(data, most_values)
     del data
 
     vertices, triangles, at = None, None, 0

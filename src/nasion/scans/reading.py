@@ -1,6 +1,7 @@
 """Any supported file to scans."""
 
 import itertools
+import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -38,6 +39,7 @@ _ANY_TABLES = (".csv", ".tsv", ".txt")
 SCAN_SUFFIXES = (*_SURFACE_PARSERS, *_CLOUD_TABLES, *_ANY_TABLES, *_IMAGES, ".npy", ".raw")
 """The endings of the names of the files that can be read, in lower case."""
 
+_LISTED_SUFFIXES = " ".join(SCAN_SUFFIXES)
 _OTHER_STREAM = re.compile(
     r"(?<![a-z])(colou?r|rgb|infrared|ir|texture|albedo|portrait|confidence)(?![a-z])"
 )
@@ -63,10 +65,9 @@ def read_scans(path: FilePath, camera: Camera | None = None) -> Iterator[Scan]:
 
     Empty frames, with which many recordings begin, are passed over unless all are empty.
     """
-    with naming(path):
-        files: list[FilePath] = [*scan_files(path)] if Path(path).is_dir() else [path]
-        if not files:
-            raise NasionError(f"The folder holds no scan; those end in {' '.join(SCAN_SUFFIXES)}.")
+    files: list[FilePath] = [*scan_files(path)] if os.path.isdir(path) else [path]  # noqa: PTH112
+    if not files:
+        raise NasionError(f"{path}: The folder holds no scan; those end in {_LISTED_SUFFIXES}.")
     empty, any_read = None, False
     for file in files:
         with naming(file):
@@ -79,8 +80,7 @@ def read_scans(path: FilePath, camera: Camera | None = None) -> Iterator[Scan]:
                     any_read = True
                     yield scan
     if not any_read:
-        with naming(path):
-            raise NoFaceError(empty)
+        raise NoFaceError(f"{path}: {empty}")
 
 
 def read_depth(path: FilePath, camera: Camera | None = None) -> Array:
@@ -130,7 +130,7 @@ def _contents(path: Path, camera: Camera | None) -> Iterator[_Surface | Array]:
     if suffix is None:
         file_size(path)
         raise NasionError(
-            f"This kind of file cannot be read as a 3D scan; give one of {' '.join(SCAN_SUFFIXES)}."
+            f"This kind of file cannot be read as a 3D scan; give one of {_LISTED_SUFFIXES}."
         )
     if suffix in _IMAGES:
         yield from depth.image_frames(path)
@@ -153,18 +153,23 @@ def _array_contents(array: Array) -> Iterator[_Surface | Array]:
     if array.ndim == 3 and 1 in (array.shape[0], array.shape[2]):
         array = array[0] if array.shape[0] == 1 else array[..., 0]
     match array.shape:
+        case (3, columns) if columns > 3:
+            yield _Surface(array.T)
         case (_, columns) if 3 <= columns <= tables.MOST_CLOUD_COLUMNS:
             yield _Surface(array[:, :3])
-        case (3, _):
-            yield _Surface(array.T)
-        case (_, _, 3) if array.dtype.itemsize > 1:
+        case (_, _, 3 | 4) if array.dtype.itemsize == 1:
+            yield array  # A picture, which is refused as such.
+        case (rows, columns, 3) if columns <= 8 * rows:  # Else a batch of several clouds.
             yield _Surface(array)
         case (frames, rows, columns) if frames and min(rows, columns) > tables.MOST_CLOUD_COLUMNS:
             yield from array
-        case (_, 0 | 1 | 2):
-            raise NasionError(f"The array has shape {array.shape}; give (N, 3) points or a frame.")
-        case _:
+        case (_, columns) if columns > tables.MOST_CLOUD_COLUMNS:
             yield array
+        case _:
+            raise NasionError(
+                f"The array has shape {array.shape}; give (N, 3) points, a (rows, columns) depth "
+                "frame or a (frames, rows, columns) video."
+            )
 
 
 def _only(contents: Iterator[Item]) -> Item:

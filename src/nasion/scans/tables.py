@@ -12,7 +12,7 @@ from nasion.errors import NasionError
 from nasion.geometry.jit import kernel
 from nasion.scans import limits
 from nasion.scans.files import to_text, truncated
-from nasion.scans.numerals import LINE_FEED, SPACE, as_characters, number_at
+from nasion.scans.numerals import LINE_FEED, RETURN, SPACE, as_characters, number_at
 
 MOST_CLOUD_COLUMNS = 31
 """A wider table or array is a depth frame."""
@@ -55,22 +55,18 @@ def parse_table(file: BinaryIO, *, counted: bool = False) -> Array:
     width = len(layout.rows[0])
     wide = width > MOST_CLOUD_COLUMNS
     columns = _filled_columns(layout) if wide else _named_axes(layout) or _unnamed_axes(layout)
-    _check_commas(layout, columns)
 
-    file.seek(0)
-    chunks = iter(lambda: file.read(1 << 20), b"")
-    line_count = sum(chunk.count(b"\n") or chunk.count(b"\r") for chunk in chunks)
-    most_rows = max(line_count + 1 - len(layout.titles), 1)
-    if most_rows > 2 * limits.MAX_POINTS // (width if wide else 1):  # Even with blank lines.
-        limits.check_counts(most_rows * (width if wide else 1))
+    line_count = _count_lines(file)
+    limits.check_counts((line_count - sum(map(bool, layout.titles))) * (width if wide else 1))
     file.seek(0)
     body = _plain(file.read()).split(b"\n", len(layout.titles))[-1]
+    body = _with_semicolons(body, layout.separator)
+    _check_commas(layout, columns, body)
 
     slots = np.full(width, -1)
     slots[columns] = range(len(columns))
-    values = np.empty((body.count(b"\n") + 1, len(columns)))
-    text = _cells_ended_by_semicolons(body, layout.separator)
-    count, bad_line = _fill_rows(text, layout.separator == " ", slots, values)
+    values = np.empty((line_count + 1, len(columns)))
+    count, bad_line = _fill_rows(as_characters(body), layout.separator == " ", slots, values)
     if bad_line >= 0:
         raise NasionError(
             f"Line {len(layout.titles) + bad_line + 1} is truncated or unlike the first rows, "
@@ -80,6 +76,17 @@ def parse_table(file: BinaryIO, *, counted: bool = False) -> Array:
     if re.fullmatch(r"\d{1,18}", stated) and count < int(stated):
         raise truncated()
     return values[:count]
+
+
+def _count_lines(file: BinaryIO) -> int:
+    """The count of lines that are not empty, found in little memory."""
+    file.seek(0)
+    count, last = 0, b"\n"
+    while chunk := file.read(1 << 20):
+        text, last = np.frombuffer(last + chunk, np.uint8), chunk[-1:]
+        ends = (text == LINE_FEED) | (text == RETURN)
+        count += int(np.count_nonzero(ends[:-1] > ends[1:]))
+    return count
 
 
 def _plain(data: bytes) -> bytes:
@@ -162,41 +169,46 @@ def _counts_up(layout: _Layout, column: int) -> bool:
     return any(cells == [str(first + k) for k in range(len(cells))] for first in (0, 1))
 
 
-def _check_commas(layout: _Layout, columns: list[int]) -> None:
-    """Refuse commas that could be read in two ways."""
+def _check_commas(layout: _Layout, columns: list[int], body: bytes) -> None:
+    """Refuse commas that could be read in two ways. `body` has none left that part cells."""
+    first_line = len(layout.titles) + 1
     cells = [row[k] for row in layout.rows for k in columns]
-    with_commas = [cell for cell in cells if "," in cell]
-    width, line = len(layout.rows[0]), len(layout.titles) + 1
-    if with_commas:
+    others = [cell for row in layout.rows for cell in row]
+    whole = sum(bool(re.fullmatch(r"[-+]?[1-9]\d*", cell)) for cell in cells)
+    pointed = any("." in cell for cell in cells)
+    if with_commas := [cell for cell in cells if "," in cell]:
         grouped = all(re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+", cell) for cell in with_commas)
-        whole = sum(bool(re.fullmatch(r"[-+]?[1-9]\d*", cell)) for cell in cells)
-        if any("." in cell for cell in cells) or (grouped and whole > len(cells) // 10):
-            raise NasionError(
-                f"From line {line} on, a comma as in {with_commas[0]:.20} may mark decimals or "
-                "thousands; save the numbers with decimal points and no thousands separators."
-            )
-    elif (
+        doubtful = pointed or (grouped and whole > len(cells) // 10)
+    else:  # The first rows have numbers without commas, so a later comma is out of keeping.
+        doubtful = bool(pointed or whole) and not any("," in cell for cell in others)
+    if doubtful and b"," in body and (comma := re.search(rb"\d,\d", body)):
+        line = first_line + body.count(b"\n", 0, comma.start())
+        raise NasionError(
+            f"A comma on line {line} may mark decimals or thousands; save the numbers with "
+            "decimal points and no thousands separators."
+        )
+    if (
         layout.separator == ","
         and 3 < len(_filled_columns(layout)) <= MOST_CLOUD_COLUMNS
-        and not any("." in cell for row in layout.rows for cell in row)
+        and not any("." in cell or "," in cell for cell in others)
         and not _named_axes(layout)
     ):
         raise NasionError(
-            f"Line {line} has {width} whole numbers, whose commas may part columns or mark "
+            f"Line {first_line} has only whole numbers, whose commas may part columns or mark "
             "decimals; part the columns with semicolons, or name each in a header line such as "
             "x,y,z,r,g,b."
         )
 
 
-def _cells_ended_by_semicolons(body: bytes, separator: str) -> Array:
-    """The characters without quotes, and with semicolons for any separator but blanks."""
+def _with_semicolons(body: bytes, separator: str) -> bytes:
+    """The text without quotes, and with semicolons for any separator but blanks."""
     if separator == "," and b'"' in body:
         text = np.frombuffer(body, np.uint8)
         quoted = np.logical_xor.accumulate(text == _QUOTE)
         body = np.where((text == _COMMA) & ~quoted, np.uint8(_CELL_END), text).tobytes()
         separator = ";"
     table = None if separator == " " else bytes.maketrans(separator.encode(), b";")
-    return as_characters(body.translate(table, b'"'))
+    return body.translate(table, b'"')
 
 
 @kernel
@@ -244,4 +256,4 @@ def _after_blanks(text: Array, at: int) -> int:
 
 @kernel
 def _has_digit(characters: Array) -> bool:
-    return ((characters >= ord("0")) & (characters <= ord("9"))).any()
+    return bool(((characters >= ord("0")) & (characters <= ord("9"))).any())

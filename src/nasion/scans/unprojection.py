@@ -61,12 +61,17 @@ def depth_unit_mm(frame: Array, stated_mm: float | None) -> float:
 
 def _readings(frame: Array) -> Array:
     with np.errstate(invalid="ignore"):
-        return frame[(frame > 0) & (frame != _NO_FLOAT_READING) & (frame < np.float32(1e9))]
+        return frame[
+            (frame > 0) & (frame != _NO_FLOAT_READING) & (frame < np.float32(_FARTHEST_MM))
+        ]
 
 
 def unproject(frame: Array, camera: Camera) -> Array:
     """(N, 3) float32 points in millimetres, for a camera resolved for this frame."""
-    missing = _NO_FLOAT_READING if frame.dtype.kind == "f" else _NO_INTEGER_READING
+    assert camera.cx is not None and camera.cy is not None and camera.depth_unit_mm is not None
+    missing = _NO_INTEGER_READING
+    if frame.dtype.kind == "f":
+        missing = float(frame.dtype.type(_NO_FLOAT_READING))  # Half floats round it.
     with np.errstate(over="ignore", invalid="ignore"):
         frame = np.ascontiguousarray(frame, np.uint16 if frame.dtype == np.uint16 else np.float32)
     rows, columns = frame.shape
@@ -93,4 +98,4 @@ def _fill_points(
                 flat[at + np.uint64(1)] = y_per_z[v] * z
                 flat[at + np.uint64(2)] = z
                 at += np.uint64(3)
-    return np.int64(at) // 3
+    return int(np.int64(at)) // 3
