@@ -1,0 +1,63 @@
+"""Copy people between galleries. A backup is itself a gallery file."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from nasion.arrays import Array
+from nasion.gallery.errors import StorageError
+from nasion.gallery.results import Imported
+from nasion.gallery.store import Store, Templates
+
+
+def export_people(store: Store, path: Path, *, overwrite: bool) -> int:
+    """Write one snapshot of the gallery to a file that appears whole or not at all."""
+    try:
+        if path.exists() and not overwrite:
+            raise StorageError(f"{path} exists; choose another name, or ask to overwrite it.")
+        if store.database.is_at(path):
+            raise StorageError(f"{path} is the gallery itself; choose another name.")
+        with tempfile.TemporaryDirectory(prefix=".nasion-export-", dir=path.parent) as folder:
+            draft = Path(folder, "backup.db")
+            with (
+                closing(Store(draft, create=True)) as backup,
+                backup.transaction(write=True),
+                store.transaction(),
+            ):
+                count = len(copy_people(store, backup).added)
+            draft.replace(path)
+    except OSError as error:
+        raise StorageError(f"Cannot write {path} ({error.strerror}); check the path.") from None
+    return count
+
+
+def copy_people(
+    source: Store,
+    target: Store,
+    *,
+    replace: bool = False,
+    embed: Callable[[Sequence[Array]], Templates] | None = None,
+) -> Imported:
+    """Copy everybody, inside the caller's transactions.
+
+    With no `embed`, templates are copied too, and an empty target takes the source's model.
+    """
+    if embed is None and source.model_id != target.model_id:
+        if target.count():
+            raise StorageError("The gallery changed during the import; import again.")
+        target.switch_model(source.model_id, source.model_name)
+    outcome = Imported([], [])
+    for person, name, enrolled_at in source.roll():
+        if (namesake := target.find(name)) is not None:
+            if not replace:
+                outcome.skipped.append(name)
+                continue
+            target.remove(namesake)
+        copy, scans = target.add_person(name, enrolled_at), source.scans(person)
+        for points_mm in scans:
+            target.add_scan(copy, points_mm)
+        templates = embed(scans) if embed else source.templates(person)
+        target.add_templates(copy, target.model_id, templates)
+        outcome.added.append(name)
+    return outcome

@@ -1,0 +1,45 @@
+"""Move everybody to another model."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+
+from nasion.gallery.store import Store, Templates
+from nasion.gallery.templates import embed_stored
+from nasion.parallel import map_in_order
+from nasion.recognition import Recognizer
+
+PEOPLE_PER_COMMIT = 32
+
+
+def reembed(
+    store: Store, recognizer: Recognizer, progress: Callable[[Sequence[int]], Iterable[int]]
+) -> None:
+    """Make the recogniser's model the gallery's, unless it is already.
+
+    New templates are committed in batches beside the old, which stay in use, so an interrupted
+    run resumes where it stopped. One last transaction embeds whoever was enrolled meanwhile,
+    erases the old templates and switches.
+    """
+    model_id = recognizer.model_id
+    with store.transaction():
+        if store.model_id == model_id:
+            return
+        waiting = store.lacking(model_id)
+
+    def embed(person: int) -> tuple[int, Templates | None]:
+        with store.transaction():
+            scans = store.scans(person)
+        return person, embed_stored(recognizer, scans) if scans else None
+
+    embedded = map_in_order(embed, progress(waiting) if waiting else ())
+    while batch := list(islice(embedded, PEOPLE_PER_COMMIT)):
+        with store.transaction(write=True):
+            for person, templates in batch:
+                # Under one key scans are only ever added, so an equal count means no change.
+                if templates and store.scan_count(person) == len(templates.parts):
+                    store.add_templates(person, model_id, templates)
+
+    with store.transaction(write=True):
+        for person in store.lacking(model_id):
+            store.add_templates(person, model_id, embed_stored(recognizer, store.scans(person)))
+        store.switch_model(model_id, recognizer.name)

@@ -1,0 +1,56 @@
+"""Keep two people's faces from being stored under one name."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nasion.arrays import Array
+from nasion.gallery.errors import ConflictError
+from nasion.recognition import Recognizer, Template
+
+
+def plausible_score(recognizer: Recognizer, quality: ArrayLike) -> Array:
+    """The score below which two scans that are said to show one person surely do not."""
+    return np.asarray(recognizer.threshold(quality))
+
+
+def find_strays(recognizer: Recognizer, templates: Sequence[Template]) -> list[int]:
+    """The positions of the scans that do not show the same person as most of them do.
+
+    Raises:
+        ConflictError: No person is in more than half of the scans.
+    """
+    vectors = np.array([template.vector for template in templates])
+    quality = np.array([template.quality for template in templates])
+    floors = plausible_score(recognizer, quality)
+    floors = np.maximum.outer(floors, floors)
+    alike = (vectors @ vectors.T >= floors) | np.eye(len(vectors), dtype=bool)
+    core = alike[alike.sum(axis=1).argmax()]
+    centre = recognizer.fuse([templates[i] for i in np.flatnonzero(core)])
+    belongs = core | (vectors @ centre.vector >= floors.diagonal())
+    if 2 * belongs.sum() <= len(templates):
+        raise ConflictError(
+            "These scans do not look like one person. Enrol each person's scans under their own"
+            " name or, if they are of one person, force the enrolment."
+        )
+    return np.flatnonzero(~belongs).tolist()
+
+
+def check_same_person(
+    recognizer: Recognizer, name: str, new: Template, enrolled: Template
+) -> list[str]:
+    """Warnings about adding a face to an enrolled person.
+
+    Raises:
+        ConflictError: It is somebody else's.
+    """
+    comparison = recognizer.compare(new, enrolled)
+    if comparison.score < plausible_score(recognizer, min(new.quality, enrolled.quality)):
+        raise ConflictError(
+            f"{name!r} is enrolled with a face that this one does not match. Choose another name"
+            " or, if it is the same person, force the enrolment or replace their scans."
+        )
+    if comparison.match:
+        return []
+    return [f"This face is only somewhat like the enrolled {name!r}; check that it is theirs."]
