@@ -50,9 +50,9 @@ def obj():
 
 
 def off():
-    faces = lines([len(t), *t, 255, 0, 0] for t in TRIANGLES)
+    faces = lines([len(t), *t, 255, 0, 0] for t in POLYGONS)
     vertices = lines([*point, 9, 9, 9, 255] for point in POINTS)
-    return f"COFF\n# note\n{len(POINTS)} {len(TRIANGLES)} 0\n{vertices}{faces}".encode()
+    return f"COFF\n# note\n{len(POINTS)} {len(POLYGONS)} 0\n{vertices}{faces}".encode()
 
 
 def wrl():

@@ -23,6 +23,7 @@ FORMS = {
     "streams.json": json.dumps({"color": SDK | {"fx": 610}, "depth": SDK}),
     "viewer.csv": VIEWER,
     "semicolons.csv": VIEWER.replace(",", ";").replace(".", ","),
+    "noted.csv": VIEWER.replace("\n", ",checked\n"),
     "ros.yaml": ROS.format("", BY_ROWS),
     "opencv.yml": "%YAML:1.0\n---\n" + ROS.format(" !!opencv-matrix", BY_ROWS),
     "echo.yaml": f"header:\n  seq: 1\nheight: 480\nwidth: 640\nK: {BY_ROWS}\n---\n",

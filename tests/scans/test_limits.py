@@ -93,9 +93,8 @@ def test_other_claims_of_size(save, name, data, message):
         read_scan(path, CAMERA)
 
 
-def test_a_compressed_file_is_measured_before_it_is_kept(save, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 30_000_000)
-    path = save("a.abs.gz", gzip.compress(bytes(1_000_000)) * 40)
+def test_a_compressed_file_is_measured_before_it_is_kept(save):
+    path = save("a.abs.gz", gzip.compress(bytes(1_000_000)) * 2000)
     with little_memory(), pytest.raises(NasionError, match="Unpacked, the file is over the limit"):
         read_scan(path)
 

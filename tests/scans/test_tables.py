@@ -73,11 +73,13 @@ def test_whole_numbers_need_no_header_where_they_are_unambiguous(save):
         (CLEAN + "1.5 2.5\n" + CLEAN, "Line 31 "),
         (CLEAN + "1.5 2.5 3.5 4.5\n", "Line 31 "),
         ("x y z\n" + CLEAN + "1.5 2.5 3.5mm\n", "Line 32 "),
+        ("1.5 2.5 1.003,5\n" + CLEAN.replace(".", ","), "Line 1 "),
+        (CLEAN + "(1.5) 2.5 3.5\n" + CLEAN, "Line 31 "),
         (CLEAN + "1.5", "Line 31 is truncated"),
         (lines(POINTS[:, :2]), "no rows of x, y and z"),
         (CLEAN.encode("utf-16"), "UTF-8"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_what_is_ambiguous_or_broken_is_named(save, text, message):
     with pytest.raises(NasionError, match=message):

@@ -70,14 +70,17 @@ def _lists(field: bytes, text: bytes) -> list[Array]:
             raise truncated()
         lists.append(read_numbers(found[1], room + 1))
         room -= len(lists[-1])
-        if room < 0 or len(lists) > limits.MAX_SCENE_PARTS:
+        limits.check_parts(len(lists))
+        if room < 0:
             raise NasionError("The scene is over the limits on size; export the head alone.")
     return lists
 
 
 def _check_transforms(text: bytes, *, several_shapes: bool) -> None:
     """Refuse transforms that matter. Moving a lone shape or changing its unit does not."""
-    for name, rest in re.findall(rb"(scale|translation|rotation)((?:\s++[-+.\d]\S*+){3,4})", text):
+    fields = re.finditer(rb"(scale|translation|rotation)((?:\s++[-+.\d]\S*+){3,4})", text)
+    for count, (name, rest) in enumerate(field.groups() for field in fields):
+        limits.check_parts(count // 3)
         values = read_numbers(rest.replace(b"}", b" "), 4)
         if name == b"scale":
             neutral = values.tolist() in [[unit] * 3 for unit in (1, 0.001, 0.01, 0.1)]

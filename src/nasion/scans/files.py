@@ -86,8 +86,8 @@ def read_unpacked(file: BinaryIO) -> bytes:
     try:
         with gzip.open(file) as stream:
             # Seeking unpacks without keeping anything.
-            size = stream.seek(limits.MAX_UNPACKED_BYTES + 1)
-            limits.check_bytes(size, limits.MAX_UNPACKED_BYTES, "Unpacked, the file")
+            size = stream.seek(limits.MAX_GUNZIPPED_BYTES + 1)
+            limits.check_bytes(size, limits.MAX_GUNZIPPED_BYTES, "Unpacked, the file")
             stream.seek(0)
             return stream.read()
     except EOFError:

@@ -66,8 +66,8 @@ def _parse_rows(text: str) -> Fields:
     """Rows of a name and a value, as in the RealSense Viewer's metadata."""
     rows: Fields = {}
     for line in text.replace('"', "").splitlines():
-        name, *rest = re.split(r"[,;:=|\t]| (?= *[-\d])", line.strip(" ,;\t"), maxsplit=1)
-        value = "".join(rest).strip(" ,;:=|\t")
+        name, *rest = re.split(r"[,;:=|\t]| (?=[-\d])", line.strip(" ,;\t"), maxsplit=1)
+        value = re.split(r"[;|\t]|,(?!\d)", "".join(rest).strip(" ,;:=|\t"))[0]
         known = any(_key(name) in names for names in _NAMES.values())
         if rows.setdefault(_key(name), value) != value and known:
             raise NasionError(f"It gives {name.strip()} twice; keep only the depth stream's.")
@@ -175,9 +175,7 @@ def _realsense_camera(fields: Fields) -> Camera:
 
 def _azure_camera(calibration: Fields) -> Camera:
     """The depth sensor's model is in fractions of 1024 pixels; the narrow view is a crop."""
-    depth_camera = next(
-        c for c in calibration["Cameras"] if "PhotoVideo" not in c.get("Purpose", "")
-    )
+    depth_camera = next(c for c in calibration["Cameras"] if "Depth" in c.get("Purpose", "Depth"))
     cx, cy, fx, fy = (1024 * float(p) for p in depth_camera["Intrinsics"]["ModelParameters"][:4])
     wide = Camera(fx, fy, cx - 0.5, cy - 0.5, 1.0, width=1024, height=1024)
     return Camera(fx, fy, cx - 192.5, cy - 180.5, 1.0, width=640, height=576, other_modes=(wide,))

@@ -10,7 +10,8 @@ MAX_SCENE_PARTS = 2_000
 MAX_FILE_BYTES = 2_000_000_000
 """Videos are read a frame at a time, and may be longer."""
 
-MAX_UNPACKED_BYTES = 400_000_000
+MAX_GUNZIPPED_BYTES = 100_000_000
+MAX_UNPACKED_PCD_BYTES = 400_000_000
 MAX_INTRINSICS_BYTES = 100_000
 
 
@@ -27,6 +28,12 @@ def check_counts(points: int, triangles: int = 0) -> None:
                 f"The scan has {count:,} {what}, over the limit of {limit:,}; "
                 "crop it to the head or thin it out."
             )
+
+
+def check_parts(count: int) -> None:
+    """Refuse a scene with too many nodes or shapes."""
+    if count > MAX_SCENE_PARTS:
+        raise NasionError(f"The scene has over {MAX_SCENE_PARTS:,} parts; export the head alone.")
 
 
 def check_bytes(size: int, limit: int, what: str = "The file") -> None:

@@ -1,4 +1,4 @@
-"""STL, OFF and glTF, which trimesh reads once their sizes have been checked.
+"""STL and glTF, which trimesh reads once their sizes have been checked.
 
 trimesh is given only bytes and no resolver, so a file cannot make it open anything else.
 """
@@ -31,6 +31,7 @@ def parse_stl(file: BinaryIO) -> tuple[Array, Array]:
             raise truncated()
         from trimesh.exchange.stl import load_stl_ascii
 
+        data = data.replace(b"normal", b"")  # Normals are often garbled, and never needed.
         with decoding("STL"):
             loaded = load_stl_ascii(io.StringIO(to_text(data)))
             solids = loaded["geometry"].values() if "geometry" in loaded else [loaded]
@@ -45,28 +46,6 @@ def parse_stl(file: BinaryIO) -> tuple[Array, Array]:
         records = np.frombuffer(read_exactly(file, count * _STL_TRIANGLE.itemsize), _STL_TRIANGLE)
         vertices = records["corners"].reshape(-1, 3)
     return vertices, np.arange(len(vertices), dtype=np.int32).reshape(-1, 3)
-
-
-def parse_off(file: BinaryIO) -> tuple[Array, Array]:
-    """(N, 3) vertices and (T, 3) triangles."""
-    text = re.sub(r"#[^\n]*", "", to_text(file.read()).replace("\r", "\n").replace(",", "."))
-    header = re.match(r"\s*+[A-Z]{0,4}OFF\s*+(\d{1,18})[ \t]++(\d{1,18})\b", text)
-    if header is None:
-        raise damaged("it does not begin with OFF and the counts of vertices and faces")
-    vertex_count, face_count = map(int, header.groups())
-    limits.check_counts(vertex_count, face_count)
-    # trimesh takes a file that lacks faces for a smaller mesh, and reads any surplus at a cost.
-    rows = re.compile(r"\S[^\n]*").finditer(text, header.start(1))
-    lines = [row[0] for row in itertools.islice(rows, 1 + vertex_count + face_count)]
-    if len(lines) <= vertex_count + face_count:
-        raise truncated()
-    from trimesh.exchange.off import load_off
-
-    with decoding("OFF"):
-        if face_count and len(last := lines[-1].split()) <= int(last[0]):
-            raise truncated()
-        loaded = load_off(io.StringIO("\n".join(["OFF", *lines])))
-    return loaded["vertices"], loaded["faces"]
 
 
 def parse_gltf(file: BinaryIO) -> tuple[Array, Array | None]:
@@ -105,10 +84,7 @@ def _check_gltf(tree: dict[str, Any], file_bytes: int) -> None:
     accessors, nodes = tree.get("accessors", []), tree.get("nodes", [])
     meshes = [mesh["primitives"] for mesh in tree.get("meshes", [])]
     placed = [meshes[node["mesh"]] for node in nodes if "mesh" in node]
-    if len(nodes) + sum(map(len, meshes + placed)) > limits.MAX_SCENE_PARTS:
-        raise NasionError(
-            f"The scene has over {limits.MAX_SCENE_PARTS:,} parts; export the head alone."
-        )
+    limits.check_parts(max(len(nodes), sum(map(len, meshes)), sum(map(len, placed))))
     counts = [abs(accessor["count"]) for accessor in accessors]
     for group in (meshes, placed):
         primitives = list(itertools.chain(*group))

@@ -1,4 +1,4 @@
-"""Numbers in the text of mesh files, read several times faster than NumPy reads them."""
+"""Numbers in the text of scan files, read several times faster than NumPy reads them."""
 
 import numpy as np
 
@@ -6,9 +6,10 @@ from nasion.arrays import Array
 from nasion.geometry.jit import kernel
 from nasion.scans.files import damaged
 
-TAB, LINE_FEED, RETURN, SPACE = 9, 10, 13, 32
+LINE_FEED, RETURN, SPACE = b"\n\r "
 _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _NINE, _SEMICOLON = b"+,-.09;"
 _E, _I, _N = b"ein"
+_NAN, _INF = int.from_bytes(b"nan"), int.from_bytes(b"inf")
 _LOWER_CASE = 0x20
 _POWERS_OF_TEN = 10.0 ** np.arange(309)
 
@@ -95,8 +96,30 @@ def _hole_at(text: Array, start: int, at: int) -> tuple[float, int]:
     word = 0
     for letter in text[at : at + 3]:
         word = word << 8 | letter | _LOWER_CASE
-    if word not in (0x6E616E, 0x696E66):
+    if word not in (_NAN, _INF):
         return 0.0, start
     while text[at] > SPACE and text[at] != _SEMICOLON:
         at += 1
     return np.nan, at
+
+
+@kernel
+def ends_line(character: int) -> bool:
+    """Whether the character is a line feed or a carriage return."""
+    return (character == LINE_FEED) | (character == RETURN)
+
+
+@kernel
+def skip_blanks(text: Array, at: int) -> int:
+    """The next place that is not blank, or else the line's end."""
+    while text[at] <= SPACE and not ends_line(text[at]):
+        at += 1
+    return at
+
+
+@kernel
+def line_end(text: Array, at: int) -> int:
+    """Where the line ends."""
+    while not ends_line(text[at]):
+        at += 1
+    return at

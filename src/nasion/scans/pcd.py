@@ -55,7 +55,7 @@ def parse_pcd(file: BinaryIO) -> tuple[Array, None]:
 
 def _read_compressed(file: BinaryIO, size: int) -> Array:
     packed_size, stated_size = struct.unpack("<II", read_exactly(file, 8))
-    limits.check_bytes(stated_size, limits.MAX_UNPACKED_BYTES, "Unpacked, the file")
+    limits.check_bytes(stated_size, limits.MAX_UNPACKED_PCD_BYTES, "Unpacked, the file")
     packed = np.frombuffer(read_exactly(file, packed_size), np.uint8)
     if size == stated_size <= _LZF_BEST_RATIO * packed_size:
         data = np.empty(size, np.uint8)

@@ -53,15 +53,8 @@ def parse_ply(file: BinaryIO) -> tuple[Array, Array | None]:
             np.int64,
         ).reshape(-1, 2)
         if widths[:, 0].any():
-            wanted = [name in ("vertex_indices", "vertex_index") for name in names]
-            walk = (body, at, element.count, widths, np.array(wanted), order == ">")
-            at, triangle_count = _walk_lists(*walk, np.empty((0, 3), np.int32))
-            if at < 0:
-                raise truncated()
-            if element.name == "face":
-                limits.check_counts(0, triangle_count)
-                triangles = np.empty((triangle_count, 3), np.int32)
-                _walk_lists(*walk, triangles)
+            at, fans = _read_lists(body, at, element, widths, order)
+            triangles = fans if element.name == "face" else triangles
             continue
         start, at = at, at + element.count * int(widths.sum())
         if at > len(body):
@@ -106,6 +99,22 @@ def _coordinates(rows: Array, properties: list[_Property], order: str) -> Array:
         columns[name] = cells.view(order + code) if order else cells
     with np.errstate(invalid="ignore"):
         return np.hstack([columns[axis] for axis in "xyz"])
+
+
+def _read_lists(
+    body: Array, at: int, element: _Element, widths: Array, order: str
+) -> tuple[int, Array]:
+    """Where an element with lists ends, and the triangles of its polygons."""
+    wanted = np.array([p.name in ("vertex_indices", "vertex_index") for p in element.properties])
+    room = min(element.count, len(body) // 4) if wanted.any() else 0
+    walk = (body, at, element.count, widths, wanted, order == ">")
+    end, count = _walk_lists(*walk, triangles := np.empty((room, 3), np.int32))
+    if end < 0:
+        raise truncated()
+    if count > room:  # Some polygons have more than three corners.
+        limits.check_counts(0, count)
+        _walk_lists(*walk, triangles := np.empty((count, 3), np.int32))
+    return end, triangles[:count]
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NasionError, NoFaceError
-from nasion.scans import datasets, depth, meshes, pcd, ply, tables, wavefront
+from nasion.scans import datasets, depth, meshes, off, pcd, ply, tables, wavefront
 from nasion.scans.camera import Camera
 from nasion.scans.files import FilePath, file_size, naming, open_file
 from nasion.scans.scan import Scan
@@ -23,7 +23,7 @@ _SURFACE_PARSERS: dict[str, Callable[[BinaryIO], tuple[Array, Array | None]]] = 
     ".ply": ply.parse_ply,
     ".obj": wavefront.parse_obj,
     ".stl": meshes.parse_stl,
-    ".off": meshes.parse_off,
+    ".off": off.parse_off,
     ".glb": meshes.parse_gltf,
     ".gltf": meshes.parse_gltf,
     ".pcd": pcd.parse_pcd,

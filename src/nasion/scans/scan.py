@@ -14,7 +14,7 @@ from nasion.scans.unprojection import as_frame, depth_unit_mm, unproject
 
 # Points that lie this many times their own spread from zero lose detail in float32.
 _FAR_OUT = 100.0
-_LARGEST_COORDINATE = 1e30  # Writers mark holes with the largest float32 as well as with NaN.
+_LARGEST = np.float32(1e30)  # Writers mark holes with the largest float32 as well as with NaN.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,19 +62,7 @@ class Scan:
         organised, points = points.ndim == 3, points.reshape(-1, 3)
         faces = _checked_triangles(triangles, len(points))
 
-        with np.errstate(invalid="ignore"):
-            finite = np.abs(points) < np.float32(_LARGEST_COORDINATE)
-        keep = finite[:, 0] & finite[:, 1] & finite[:, 2]
-        if organised and faces is None:
-            keep[keep] = points[keep].any(axis=1)
-        if not keep.any():
-            raise NoFaceError("The scan is empty: it has no valid point; capture it again.")
-        if not keep.all():
-            points = points[keep]
-            if faces is not None:
-                new_row = np.cumsum(keep, dtype=np.int32) - 1
-                faces = new_row[faces[keep[faces].all(axis=1)]]
-
+        points, faces = _without_holes(points, faces, zero_is_hole=organised and faces is None)
         origin = _origin(points)
         points = np.array(points - origin if origin.any() else points, np.float32, order="C")
         faces = None if faces is None or not len(faces) else faces
@@ -129,7 +117,25 @@ def _checked_triangles(triangles: ArrayLike | None, point_count: int) -> Array |
             f"A triangle names a vertex that is not among the mesh's {point_count:,}; the mesh "
             "is damaged or counts from the wrong number, so export it again."
         )
-    return np.array(faces, np.int32, order="C")
+    return np.ascontiguousarray(faces, np.int32)
+
+
+def _without_holes(
+    points: Array, faces: Array | None, *, zero_is_hole: bool
+) -> tuple[Array, Array | None]:
+    with np.errstate(invalid="ignore"):
+        if points.size and not zero_is_hole and -_LARGEST < points.min() <= points.max() < _LARGEST:
+            return points, faces
+        finite = np.abs(points) < _LARGEST
+    keep = finite[:, 0] & finite[:, 1] & finite[:, 2]
+    if zero_is_hole:
+        keep[keep] = points[keep].any(axis=1)
+    if not keep.any():
+        raise NoFaceError("The scan is empty: it has no valid point; capture it again.")
+    if faces is not None:
+        new_row = np.cumsum(keep, dtype=np.int32) - 1
+        faces = new_row[faces[keep[faces].all(axis=1)]]
+    return points[keep], faces
 
 
 def _origin(points: Array) -> Array:

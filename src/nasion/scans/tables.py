@@ -12,7 +12,15 @@ from nasion.errors import NasionError
 from nasion.geometry.jit import kernel
 from nasion.scans import limits
 from nasion.scans.files import to_text, truncated
-from nasion.scans.numerals import LINE_FEED, RETURN, SPACE, as_characters, number_at
+from nasion.scans.numerals import (
+    LINE_FEED,
+    RETURN,
+    SPACE,
+    as_characters,
+    line_end,
+    number_at,
+    skip_blanks,
+)
 
 MOST_CLOUD_COLUMNS = 31
 """A wider table or array is a depth frame."""
@@ -69,8 +77,8 @@ def parse_table(file: BinaryIO, *, counted: bool = False) -> Array:
     count, bad_line = _fill_rows(as_characters(body), layout.separator == " ", slots, values)
     if bad_line >= 0:
         raise NasionError(
-            f"Line {len(layout.titles) + bad_line + 1} is truncated or unlike the first rows, "
-            f"which have {width} cells of plain numbers; mend or delete that line."
+            f"Line {len(layout.titles) + bad_line + 1} is truncated or is not a row of {width} "
+            "cells; write plain numbers such as -1234.5, without units or thousands separators."
         )
     stated = layout.titles[-1].strip() if counted and layout.titles else ""
     if re.fullmatch(r"\d{1,18}", stated) and count < int(stated):
@@ -120,17 +128,21 @@ def _find_layout(lines: list[str]) -> _Layout | None:
     )
     rows: dict[tuple[str, int], dict[int, list[str]]] = {}
     votes: Counter[tuple[str, int]] = Counter()
+    starts: dict[str, int] = {}  # The first line that is surely no title, even if it is garbled.
     for number, line in itertools.islice(with_digits, _SAMPLE_LINES):
         for separator in _SEPARATORS:
             cells = _cells(line, separator)
             numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+            if numbers >= 2 and len(cells) >= 3 and not re.search("[A-Za-z]{2}", line):
+                starts.setdefault(separator, number)
             if numbers and numbers + cells.count("") >= 3:
                 rows.setdefault((separator, len(cells)), {})[number] = cells
                 votes[separator, len(cells)] += min(numbers, 3)
     if not votes:
         return None
     best = max(votes, key=lambda key: (votes[key], -_SEPARATORS.index(key[0])))
-    return _Layout(best[0], lines[: min(rows[best])], list(rows[best].values()))
+    start = min(*rows[best], starts.get(best[0], len(lines)))
+    return _Layout(best[0], lines[:start], list(rows[best].values()))
 
 
 def _named_axes(layout: _Layout) -> list[int] | None:
@@ -216,7 +228,7 @@ def _fill_rows(text: Array, blanks_part: bool, slots: Array, values: Array) -> t
     """Put each row's cell k in column slots[k]; give the row count and the bad line, or -1."""
     at = count = line = 0
     while at < len(text):
-        at = _after_blanks(text, at)
+        at = skip_blanks(text, at)
         comment = text[at] == _HASH or text[at] == _SLASH
         worded = text[at] != _CELL_END and number_at(text, at)[1] == at
         cells = numbers = garbled = 0
@@ -226,19 +238,18 @@ def _fill_rows(text: Array, blanks_part: bool, slots: Array, values: Array) -> t
             while text[stop] > SPACE if blanks_part else text[stop] not in (_CELL_END, LINE_FEED):
                 stop += 1
             if cells < len(slots) and slots[cells] >= 0:
-                clean = stop == end or _after_blanks(text, end) == stop
+                clean = stop == end or skip_blanks(text, end) == stop
                 values[count, slots[cells]] = value if clean and end > at else np.nan
                 numbers += clean and end > at
                 garbled += not clean and (end > at or _has_digit(text[at:stop]))
             cells += cells < len(slots) or stop > at
-            at = _after_blanks(text, stop)
+            at = skip_blanks(text, stop)
             if text[at] == LINE_FEED:
                 break
-            at = at if blanks_part else _after_blanks(text, at + 1)
-        while text[at] != LINE_FEED:
-            at += 1
+            at = at if blanks_part else skip_blanks(text, at + 1)
+        at = line_end(text, at)
         # Blank lines, notes and the counts between a PTS file's blocks are not rows.
-        note = (numbers == 0 and not garbled) or (worded and numbers < 3)
+        note = (numbers == 0 and not garbled) or (worded and numbers < (2 if garbled else 3))
         if cells == len(slots) and not garbled and not (worded and note):
             count += 1
         elif not (note or (cells == 1 and not garbled and at < len(text) - 2)):
@@ -248,12 +259,7 @@ def _fill_rows(text: Array, blanks_part: bool, slots: Array, values: Array) -> t
 
 
 @kernel
-def _after_blanks(text: Array, at: int) -> int:
-    while text[at] <= SPACE and text[at] != LINE_FEED:
-        at += 1
-    return at
-
-
-@kernel
 def _has_digit(characters: Array) -> bool:
-    return bool(((characters >= ord("0")) & (characters <= ord("9"))).any())
+    """Counting anything beyond ASCII, which may be a digit of another script."""
+    digits = (characters >= ord("0")) & (characters <= ord("9"))
+    return bool((digits | (characters > 127)).any())

@@ -10,11 +10,13 @@ from nasion.scans import limits
 from nasion.scans.files import FilePath, damaged, naming, open_file, to_text
 from nasion.scans.numerals import (
     LINE_FEED,
-    RETURN,
     SPACE,
     as_characters,
+    ends_line,
     integer_at,
+    line_end,
     number_at,
+    skip_blanks,
 )
 
 _V, _F, _HASH, _SLASH, _BACKSLASH = b"vf#/\\"
@@ -32,7 +34,7 @@ def read_obj(path: FilePath) -> tuple[Array, Array]:
 def parse_obj(file: BinaryIO) -> tuple[Array, Array]:
     """Like `read_obj`, from an open file."""
     data = file.read().removeprefix(b"\xef\xbb\xbf")
-    to_text(data[:64])
+    to_text(data[:64])  # Refuses what is not text.
     text = as_characters(data)
     # With no room to write in, the first pass only counts.
     vertex_count, triangle_count, _ = _walk(text, np.empty((0, 3)), np.empty((0, 3), np.int32))
@@ -51,12 +53,12 @@ def _walk(text: Array, vertices: Array, triangles: Array) -> tuple[int, int, int
     vertex_count = triangle_count = at = 0
     filling = len(vertices) + len(triangles) > 0
     while at < len(text) - 1:
-        start = at = _skip_blanks(text, at)
+        start = at = _skip_gap(text, at)
         keyword = text[at] if at + 1 < len(text) and text[at + 1] <= SPACE else 0
         if keyword == _V:
             at += 1
             for axis in range(3 if filling else 0):
-                at = _skip_blanks(text, at)
+                at = _skip_gap(text, at)
                 vertices[vertex_count, axis], end = number_at(text, at)
                 if end == at or (text[end] > SPACE and text[end] != _HASH):
                     return 0, 0, start
@@ -64,8 +66,8 @@ def _walk(text: Array, vertices: Array, triangles: Array) -> tuple[int, int, int
             vertex_count += 1
         elif keyword == _F:
             corners = first = previous = 0
-            at = _skip_blanks(text, at + 1)
-            while not _ends_line(text[at]) and text[at] != _HASH:
+            at = _skip_gap(text, at + 1)
+            while not ends_line(text[at]) and text[at] != _HASH:
                 index, end = integer_at(text, at)
                 index = index + vertex_count if index < 0 else index - 1
                 garbled = text[end] > SPACE and text[end] not in (_SLASH, _HASH, _BACKSLASH)
@@ -80,27 +82,17 @@ def _walk(text: Array, vertices: Array, triangles: Array) -> tuple[int, int, int
                 corners, previous, at = corners + 1, index, max(end, at + 1)
                 while text[at] > SPACE and text[at] != _BACKSLASH:
                     at += 1
-                at = _skip_blanks(text, at)
+                at = _skip_gap(text, at)
             if filling and corners < 3 and at == len(text) - 1:
                 return 0, 0, start
-        while not _ends_line(text[at]):
-            at += 1
-        at += 1
+        at = line_end(text, at) + 1
     return vertex_count, triangle_count, -1
 
 
 @kernel
-def _ends_line(character: int) -> bool:
-    return (character == LINE_FEED) | (character == RETURN)
-
-
-@kernel
-def _skip_blanks(text: Array, at: int) -> int:
+def _skip_gap(text: Array, at: int) -> int:
     """The next place that is neither a blank nor a backslash that joins two lines."""
-    while True:
-        if text[at] == _BACKSLASH and at + 3 < len(text) and _ends_line(text[at + 1]):
-            at += 2 + (text[at + 2] == LINE_FEED)
-        elif text[at] <= SPACE and not _ends_line(text[at]):
-            at += 1
-        else:
-            return at
+    at = skip_blanks(text, at)
+    while text[at] == _BACKSLASH and at + 3 < len(text) and ends_line(text[at + 1]):
+        at = skip_blanks(text, at + 2 + (text[at + 2] == LINE_FEED))
+    return at
