@@ -1,9 +1,10 @@
 """Time `read_scan` on generated files of each format, beside trimesh and Open3D.
 
-python benchmarks/reading.py [--points 500000] [--formats binary.ply a.xyz]
+python benchmarks/reading.py [--points 500000] [--formats binary.ply a.xyz] [--head MESH]
 
 Each figure is the best wall time of a few reads from the page cache, after one to warm up.
 The last column is Nasion's time for a scan of ten times the points, over its time for this one.
+With a mesh of a head, the same is measured for reading a cloud of it and finding the face.
 """
 
 import argparse
@@ -106,16 +107,30 @@ def best_ms(read, path):
     return 1000 * min(times)
 
 
+def time_finding(head, count):
+    """Print the time to read a PLY of points spread over a head and to find its face."""
+    scan, times = nasion.read_scan(head), []
+    mesh = trimesh.Trimesh(scan.points, scan.triangles)
+    with tempfile.TemporaryDirectory() as folder:
+        for size in (count, 10 * count):
+            points = trimesh.sample.sample_surface(mesh, size, seed=0)[0]
+            trimesh.PointCloud(points).export(path := Path(folder, "head.ply"))
+            times.append(best_ms(lambda path: nasion.find_face(nasion.read_scan(path)), path))
+    print(f"| head.ply, with `find_face` | {times[0]:,.1f} | | | {times[1] / times[0]:.1f}× |")
+
+
 def main():
+    every = MESHES + CLOUDS + FRAMES
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--points", type=int, default=500_000)
-    parser.add_argument("--formats", nargs="+", choices=MESHES + CLOUDS + FRAMES)
+    parser.add_argument("--formats", nargs="*", choices=every, default=every)
+    parser.add_argument("--head", type=Path)
     arguments = parser.parse_args()
     print(f"Meshes and clouds of {arguments.points:,} points, and 640x480 frames.\n")
     print(
         "| File | Nasion, ms | trimesh, ms | Open3D, ms | 10× the points |\n|---|--:|--:|--:|--:|"
     )
-    for name in arguments.formats or MESHES + CLOUDS + FRAMES:
+    for name in arguments.formats:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, name)
             write_frame(path) if name in FRAMES else write_surface(path, arguments.points)
@@ -125,6 +140,8 @@ def main():
                 write_surface(path, 10 * arguments.points)
                 cells[-1] = f"{best_ms(nasion.read_scan, path) / times[0]:.1f}×"
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    if arguments.head:
+        time_finding(arguments.head, arguments.points)
 
 
 if __name__ == "__main__":

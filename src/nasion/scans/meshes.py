@@ -102,6 +102,8 @@ def join_parts(parts: list[tuple[Array, Array | None]]) -> tuple[Array, Array | 
     """One mesh of several, or one cloud if any part is a cloud."""
     if not parts:
         raise NasionError("The file holds no mesh or point cloud; export the scan again.")
+    if len(parts) == 1:
+        return parts[0]
     vertices = np.concatenate([vertices for vertices, _ in parts])
     triangles, offset = [], 0
     for points, faces in parts:

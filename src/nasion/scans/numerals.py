@@ -15,8 +15,8 @@ _POWERS_OF_TEN = 10.0 ** np.arange(309)
 
 
 def as_characters(text: bytes) -> Array:
-    """The text's bytes and a final line feed, on which every scan for a number stops."""
-    return np.frombuffer(text + b"\n", np.uint8)
+    """The text's bytes with a final line feed, on which every scan for a number stops."""
+    return np.frombuffer(text if text.endswith(b"\n") else text + b"\n", np.uint8)
 
 
 def read_numbers(text: bytes, at_most: int) -> Array:

@@ -20,12 +20,13 @@ _HASH = ord("#")
 
 def parse_off(file: BinaryIO) -> tuple[Array, Array]:
     """(N, 3) vertices and (T, 3) triangles."""
-    header = _HEADER.match(start := file.read(65536))
+    header = _HEADER.match(file.read(65536))
     if header is None:
         raise damaged("it does not begin with OFF and the counts of vertices and faces")
     vertex_count, face_count = map(int, header.groups())
     limits.check_counts(vertex_count, face_count)
-    text = as_characters(start[header.end() :] + file.read())
+    file.seek(header.end())
+    text = as_characters(file.read())
     if len(text) < 6 * vertex_count + 2 * face_count:
         raise truncated()
     vertices, triangles = np.empty((vertex_count, 3)), np.empty((face_count, 3), np.int32)

@@ -219,8 +219,8 @@ def _with_semicolons(body: bytes, separator: str) -> bytes:
         quoted = np.logical_xor.accumulate(text == _QUOTE)
         body = np.where((text == _COMMA) & ~quoted, np.uint8(_CELL_END), text).tobytes()
         separator = ";"
-    table = None if separator == " " else bytes.maketrans(separator.encode(), b";")
-    return body.translate(table, b'"')
+    body = body.replace(b'"', b"")
+    return body if separator in " ;" else body.translate(bytes.maketrans(separator.encode(), b";"))
 
 
 @kernel
