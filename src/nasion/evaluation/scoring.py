@@ -1,0 +1,217 @@
+"""Score every probe against every gallery entry, in memory that grows with scans, not pairs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nasion.arrays import Array
+from nasion.evaluation.embedding import Sample
+from nasion.evaluation.intervals import first_reached, spread_points
+from nasion.evaluation.metrics import Roc, ranks
+from nasion.evaluation.records import capture_of
+from nasion.geometry.jit import kernel
+from nasion.recognition import Recognizer
+
+DECIMALS = 5
+"""Curves count scores rounded to this many decimals. Ranks and decisions use them unrounded."""
+
+_STEPS = 10**DECIMALS
+_LEVELS = np.r_[np.arange(-_STEPS, _STEPS + 1) / _STEPS, np.nan]
+_PAIRS_AT_ONCE = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The pairs of some probes with the whole gallery, as (B, G) arrays.
+
+    A pair that is neither `genuine` nor `impostor` is not counted: it is a video with itself, or
+    two people with a failed scan.
+    """
+
+    rows: slice
+    scores: Array
+    genuine: Array
+    impostor: Array
+
+
+class Trial:
+    """One model's probes and gallery.
+
+    Attributes:
+        probe_person, gallery_person: (P,) and (G,) numbers below `people`.
+        probe_quality, gallery_quality: (P,) and (G,), zero where a scan failed.
+        all_pairs: The gallery holds the probes too, so none is compared with its own video.
+    """
+
+    def __init__(
+        self,
+        model: Recognizer,
+        probes: Sequence[Sample],
+        gallery: Sequence[Sample],
+        all_pairs: bool = False,
+    ) -> None:
+        self.model, self.probes, self.gallery, self.all_pairs = model, probes, gallery, all_pairs
+        samples = [*probes, *gallery]
+        person = _numbered([sample.record.subject for sample in samples])
+        capture = _numbered([capture_of(sample.record) for sample in samples])
+        quality = np.array([s.template.quality if s.template else 0.0 for s in samples])
+        self.people = int(person.max()) + 1
+        self.probe_person, self.gallery_person = np.split(person, [len(probes)])
+        self.probe_quality, self.gallery_quality = np.split(quality, [len(probes)])
+        self._probe_capture, self._gallery_capture = np.split(capture, [len(probes)])
+
+    @property
+    def copies(self) -> int:
+        """How many times the blocks hold each pair."""
+        return 2 if self.probes is self.gallery else 1
+
+    def blocks(self) -> Iterator[Block]:
+        """Every pair, a few probes at a time."""
+        gallery = self._vectors(self.gallery)
+        step = max(64, _PAIRS_AT_ONCE // len(gallery))
+        for start in range(0, len(self.probes), step):
+            rows = slice(start, start + step)
+            scores = self._vectors(self.probes[rows]) @ gallery.T
+            same = self.probe_person[rows, None] == self.gallery_person
+            impostor = ~(same | np.isnan(scores))
+            if self.all_pairs:
+                own = self._probe_capture[rows, None] == self._gallery_capture
+                scores[own], same[own] = np.nan, False
+            yield Block(rows, scores, same, impostor)
+
+    def thresholds(self, rows: slice) -> Array:
+        """(B, G) the model's own threshold for each pair, which the poorer scan sets."""
+        probe, gallery = self.probe_quality[rows, None], self.gallery_quality
+        return np.where(probe < gallery, self.model.threshold(probe), self.model.threshold(gallery))
+
+    def _vectors(self, samples: Sequence[Sample]) -> Array:
+        failed = np.full(self.model.dimension, np.nan, np.float32)
+        return np.stack([s.template.vector if s.template else failed for s in samples])
+
+
+def _numbered(labels: Sequence[object]) -> Array:
+    numbers: dict[object, int] = {}
+    return np.array([numbers.setdefault(label, len(numbers)) for label in labels], np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """What the figures need of a trial's pairs. Arrays are (P,) unless stated.
+
+    Attributes:
+        roc: The curve of all pairs.
+        rank: As `metrics.ranks` gives it.
+        mate, mate_score: The best gallery entry of the probe's own person, and its score or −inf.
+        rival, rival_score: The same among other people's entries.
+        genuine, impostor: The probe's pairs.
+        true_matches, false_matches: Those that match at the model's own threshold.
+        gallery_impostor, gallery_false_matches: (G,) the same from the gallery's side.
+    """
+
+    roc: Roc
+    rank: Array
+    mate: Array
+    mate_score: Array
+    rival: Array
+    rival_score: Array
+    genuine: Array
+    impostor: Array
+    true_matches: Array
+    false_matches: Array
+    gallery_impostor: Array
+    gallery_false_matches: Array
+
+
+def tally(trial: Trial) -> Tally:
+    """Go through the pairs once."""
+    by_probe = []
+    by_entry = np.zeros((2, len(trial.gallery)), np.int64)
+    histogram = np.zeros((2, len(_LEVELS)), np.int64)
+    for block in trial.blocks():
+        _count_levels(block.scores, block.genuine, block.impostor, histogram)
+        match = block.scores >= trial.thresholds(block.rows)
+        kinds = [block.genuine, block.impostor, match & block.genuine, match & block.impostor]
+        by_entry += [_true_in(kinds[1], axis=0), _true_in(kinds[3], axis=0)]
+        by_probe.append(
+            [
+                ranks(block.scores, trial.probe_person[block.rows], trial.gallery_person),
+                *_best(block.scores, block.genuine),
+                *_best(block.scores, block.impostor),
+                *(_true_in(kind, axis=1) for kind in kinds),
+            ]
+        )
+    genuine, impostor = histogram / trial.copies
+    roc = Roc.from_counts(_LEVELS[:-1], genuine[:-1], impostor[:-1], failed=genuine[-1])
+    return Tally(roc, *map(np.concatenate, zip(*by_probe, strict=True)), *by_entry)
+
+
+def count_along_curve(trial: Trial, roc: Roc, threshold: float) -> tuple[Array, Array, Array]:
+    """Go through the pairs again, now that the curve is known.
+
+    Returns:
+        The (K,) `spread_points` of the curve; (3, people, K) counts for `Bootstrap.curves`, of
+        genuine pairs, and of impostor pairs by probe and by gallery entry; and (P,) counts of
+        the genuine pairs that reach `threshold`.
+    """
+    points = spread_points(roc)
+    bins = first_reached(roc.thresholds[points], _LEVELS).astype(np.uint8)
+    counts = np.zeros((3, trial.people, len(points)), np.int64)
+    verified = np.zeros(len(trial.probes), np.int64)
+    for block in trial.blocks():
+        people = trial.probe_person[block.rows], trial.gallery_person
+        _count_people(block.scores, block.genuine, block.impostor, *people, bins, counts)
+        rows, columns = np.nonzero(block.genuine)
+        reached = block.scores[rows, columns].astype(float).round(DECIMALS) >= threshold
+        verified[block.rows] = np.bincount(rows, reached, len(block.scores))
+    return points, counts, verified
+
+
+def _true_in(flags: Array, axis: int) -> Array:
+    return flags.view(np.uint8).sum(axis, np.int32)
+
+
+@kernel
+def _level(score: float) -> int:
+    if np.isnan(score):
+        return 2 * _STEPS + 1
+    return min(max(round(np.float64(score) * _STEPS), -_STEPS), _STEPS) + _STEPS
+
+
+@kernel
+def _count_levels(scores: Array, genuine: Array, impostor: Array, histogram: Array) -> None:
+    for i in range(scores.shape[0]):
+        for j in range(scores.shape[1]):
+            if genuine[i, j] or impostor[i, j]:
+                histogram[int(impostor[i, j]), _level(scores[i, j])] += 1
+
+
+@kernel
+def _count_people(
+    scores: Array,
+    genuine: Array,
+    impostor: Array,
+    probe_person: Array,
+    gallery_person: Array,
+    bins: Array,
+    counts: Array,
+) -> None:
+    for j in range(scores.shape[1]):
+        for i in range(scores.shape[0]):
+            k = bins[_level(scores[i, j])]
+            if genuine[i, j]:
+                counts[0, probe_person[i], k] += 1
+            elif impostor[i, j]:
+                counts[1, probe_person[i], k] += 1
+                counts[2, gallery_person[j], k] += 1
+
+
+@kernel
+def _best(scores: Array, among: Array) -> tuple[Array, Array]:
+    column = np.zeros(len(scores), np.int64)
+    best = np.full(len(scores), -np.inf, np.float32)
+    for i in range(scores.shape[0]):
+        for j in range(scores.shape[1]):
+            if among[i, j] and scores[i, j] > best[i]:
+                column[i], best[i] = j, scores[i, j]
+    return column, best
