@@ -41,6 +41,7 @@ def separated(text, separator):
         CLEAN.replace("\n", "\r"),
         separated(CLEAN, ";"),
         separated(CLEAN, "\t"),
+        separated(CLEAN, ";").replace("path", '"path"'),
         "sep=;\n" + separated(CLEAN, ";"),
         "My scans,,,\n\n" + CLEAN,
         CLEAN.replace("\n", ",,\n") + ",,,,,\n,,,,,\n",
@@ -68,6 +69,8 @@ def test_a_manifest_as_spreadsheets_save_it(tmp_path, text):
         (CLEAN + "b/../a/1.png,x,probe\n", "utf-8", "line 6.*line 2"),
         (CLEAN + "d.png,x,probe,dim, red\n", "utf-8", "line 6.*more cells"),
         (CLEAN + 'd.png,"x,probe\ne.png,y,probe\n', "utf-8", "line 7.*quote"),
+        (CLEAN + 'd.png,x,probe,"dim\ne.png,y,probe,day\n', "utf-8", "line 7.*quote"),
+        ('"path,subject"\n"a.png,x"\n', "utf-8", "header's quotes"),
         (CLEAN + "d\0.png,x,probe\n", "utf-8", "line 6.*control"),
     ],
 )

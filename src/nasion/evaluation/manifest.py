@@ -4,17 +4,21 @@ import csv
 import io
 import os
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 from nasion.errors import NasionError
 from nasion.evaluation.records import Record, frames_of
+from nasion.scans.limits import check_bytes
 
+MAX_BYTES = 200_000_000
 ROLES = ("gallery", "probe", "train")
 
 
 def read_text(path: Path) -> str:
     """The text of a list that the user wrote."""
     try:
+        check_bytes(path.stat().st_size, MAX_BYTES, str(path))
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise NasionError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'.") from None
@@ -46,23 +50,26 @@ def read_manifest(path: Path) -> list[Record]:
 
 def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """Each filled row's line number and cells. Titles and `sep=` lines may precede the header."""
-    text = read_text(path)
-    for separator in ",;\t":
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        try:
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-        except csv.Error as error:
-            raise NasionError(f"{path} is not a CSV file ({error}); check its quotes.") from None
-        for start, (_, cells) in enumerate(rows[:10]):
-            header = [cell.lower() for cell in cells]
-            if {"path", "subject"} <= set(header):
-                return _named(path, header, rows[start + 1 :])
+    lines = read_text(path).split("\n")
+    for start, separator in product(range(len(lines[:10])), ",;\t"):
+        header = [cell.strip(' "').lower() for cell in lines[start].split(separator)]
+        if {"path", "subject"} <= set(header):
+            text = io.StringIO("\n".join(lines[start:]))
+            reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+            try:
+                rows = [(start + reader.line_num, [c.strip() for c in row]) for row in reader]
+            except csv.Error:
+                where = f"{path}, line {start + reader.line_num}"
+                raise NasionError(f"{where}: a quote here or above is not closed.") from None
+            return _named(path, [cell.lower() for cell in rows[0][1]], rows[1:])
     raise NasionError(f"{path} needs a header row with the columns path and subject.")
 
 
 def _named(
     path: Path, header: list[str], rows: list[tuple[int, list[str]]]
 ) -> Iterator[tuple[int, dict[str, str]]]:
+    if not {"path", "subject"} <= set(header):
+        raise NasionError(f"{path}: the header's quotes hide its path or subject; remove them.")
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise NasionError(f"{path} has two columns named {twice[0]}; rename one.")
     for line, cells in rows:
