@@ -5,6 +5,7 @@ first of those numbers, in an order that depends on the model.
 """
 
 import zlib
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class StandInRecognizer:
     """Quality is the number of points over 400."""
 
     false_match_rate = 1e-3
+    description = SimpleNamespace(calibration=SimpleNamespace(threshold=lambda rate, quality: 0.4))
 
     def __init__(self, name="first", dimension=128):
         self.name, self.model_id, self.dimension = name, f"stand-in {name}", dimension

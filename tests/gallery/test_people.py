@@ -112,9 +112,10 @@ def test_a_refused_enrolment_changes_nothing(gallery):
     assert gallery.identify(face(1)).name == "Ada"
 
 
-def test_another_models_template_is_refused(gallery):
-    with pytest.raises(NasionError, match="Another model"):
-        gallery.identify(StandInRecognizer("second").embed(face(1)))
+def test_a_doubtful_second_scan_is_stored_with_a_warning(gallery):
+    gallery.enroll("Ada", face(1))
+    done = gallery.enroll("Ada", face(1, take=1, noise=1.6))
+    assert (done.scans, "only somewhat" in done.warnings[0]) == (2, True)
 
 
 def test_each_sees_the_others_changes_at_its_next_search(gallery, location):

@@ -48,14 +48,7 @@ def open_gallery(
         warn(f"The model has changed: re-embedding {_counted(len(people))}.")
         return progress(people, "Re-embedding")
 
-    recognizer = None
-    if model is not None:
-        from nasion.recognition import Recognizer
-
-        recognizer = Recognizer(model, false_match_rate=rate)
-    gallery = Gallery(
-        location, recognizer, create=create, false_match_rate=rate, progress=reembedding
-    )
+    gallery = Gallery(location, model, create=create, false_match_rate=rate, progress=reembedding)
     if gallery.created:
         warn(f"Started a new gallery, {gallery.label}.")
     return gallery

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from nasion.errors import NasionError
 from nasion.gallery.backup import copy_people, export_people
 from nasion.gallery.errors import ConflictError, StorageError
 from nasion.gallery.names import clean_name
@@ -27,10 +26,11 @@ class Gallery:
 
     Args:
         path: An SQLite file, or a postgresql:// URL.
-        recognizer: If the stored templates are another model's, the first call that needs a
-            model re-embeds everybody. None means the model that the gallery was last used with.
+        recognizer: A recogniser, a shipped model's name or a model file; if None, the model that
+            the gallery has. If its templates are another model's, the first call that needs a
+            model re-embeds everybody.
         create: Whether to start a gallery where there is none.
-        false_match_rate: For the recogniser that the gallery loads when none is given.
+        false_match_rate: For a model that the gallery loads itself.
         progress: Wraps the list of people who are being re-embedded, as `tqdm` would.
 
     Attributes:
@@ -41,7 +41,7 @@ class Gallery:
     def __init__(
         self,
         path: Location,
-        recognizer: "Recognizer | None" = None,
+        recognizer: "Recognizer | str | Path | None" = None,
         *,
         create: bool = True,
         false_match_rate: float = 1e-3,
@@ -70,7 +70,7 @@ class Gallery:
     def enroll(
         self,
         name: str,
-        scans: "Enrollable | Sequence[Enrollable]",
+        scans: "Enrollable | Iterable[Enrollable]",
         *,
         replace: bool = False,
         force: bool = False,
@@ -85,7 +85,7 @@ class Gallery:
             NoFaceError: A scan is unfit to enrol. Nothing is stored.
             ConflictError: The scans show somebody else, or no one person. Nothing is stored.
         """
-        sources = scans if isinstance(scans, Sequence) else [scans]
+        sources = scans if isinstance(scans, Iterable) else [scans]
         return self._matcher().enroll(clean_name(name), sources, replace=replace, force=force)
 
     def sample(self, scan: "Enrollable") -> Sample:
@@ -168,21 +168,10 @@ class Gallery:
         with self._loading:
             if self._loaded is None:
                 from nasion.gallery.matching import Matcher
+                from nasion.gallery.models import choose_model
                 from nasion.gallery.reembedding import reembed
 
-                recognizer = self._given or self._last_used_model()
-                reembed(self._store, recognizer, self._progress)
+                recognizer, name = choose_model(self._store, self._given, self._false_match_rate)
+                reembed(self._store, recognizer, name, self._progress)
                 self._loaded = Matcher(self._store, recognizer)
             return self._loaded
-
-    def _last_used_model(self) -> "Recognizer":
-        from nasion.recognition import Recognizer
-
-        with self._store.transaction():
-            name = self._store.model_name or "default"
-        try:
-            return Recognizer(name, false_match_rate=self._false_match_rate)
-        except NasionError as error:
-            raise StorageError(
-                f"{self.label} was last used with the model {name}: {error}"
-            ) from None

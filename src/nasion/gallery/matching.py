@@ -1,7 +1,8 @@
 """The part of a gallery that needs a model: enrolling, identifying and verifying."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 from nasion.errors import NasionError, NoFaceError
 from nasion.faces import Face, find_face
@@ -20,7 +21,7 @@ MAX_SCANS_PER_PERSON = 1000
 # the threshold. A share, because each model's scores have their own scale.
 CLEAR_LEAD = 0.1
 
-Probe = Scan | Face | Template | Sequence[Scan | Face]
+Probe = Scan | Face | Template | Iterable[Scan | Face]
 Enrollable = Scan | Face | Sample
 
 
@@ -54,16 +55,17 @@ class Matcher:
 
     def sample(self, source: Enrollable) -> Sample:
         if isinstance(source, Sample):
-            self._own(source.template)
             return source
         face = find_face(source) if isinstance(source, Scan) else source
+        if not isinstance(face, Face):
+            raise NasionError(f"Expected a Scan, not {type(face).__name__}; read_scan makes one.")
         return Sample(face.points_mm, self.recognizer.embed_for_enrolment(face))
 
     def enroll(
-        self, name: str, sources: Sequence[Enrollable], *, replace: bool, force: bool
+        self, name: str, sources: Iterable[Enrollable], *, replace: bool, force: bool
     ) -> Enrolment:
-        _check_scan_count(len(sources))
-        samples = [self.sample(source) for source in sources]
+        samples = [self.sample(source) for source in islice(sources, MAX_SCANS_PER_PERSON + 1)]
+        _check_scan_count(len(samples))
         left_out = [] if force else find_strays(self.recognizer, [s.template for s in samples])
         samples = [sample for i, sample in enumerate(samples) if i not in left_out]
         new = self.recognizer.fuse([sample.template for sample in samples])
@@ -132,14 +134,13 @@ class Matcher:
         ]
 
     def _template(self, probe: Probe) -> Template:
-        return self._own(probe) if isinstance(probe, Template) else self.recognizer.embed(probe)
-
-    def _own(self, template: Template) -> Template:
-        if template.model_id != self.recognizer.model_id:
-            raise NasionError("Another model made this template; embed the scan with this one.")
-        return template
+        if isinstance(probe, Template):
+            return self.recognizer.fuse([probe])  # Which refuses another model's.
+        return self.recognizer.embed(probe)
 
 
 def _check_scan_count(count: int) -> None:
     if not 0 < count <= MAX_SCANS_PER_PERSON:
-        raise NasionError(f"A person has 1 to {MAX_SCANS_PER_PERSON} scans, not {count}.")
+        raise NasionError(
+            f"A person has 1 to {MAX_SCANS_PER_PERSON} scans; this would make {count}."
+        )

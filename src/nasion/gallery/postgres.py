@@ -37,7 +37,7 @@ class PostgresDatabase(Database):
                 " and percent-encode any @, / or % in the password."
             )
         self.label = f"postgresql://{where}"
-        self._parts = {"connect_timeout": 10, "client_encoding": "utf8"} | parts
+        self._parts: dict[str, Any] = {"connect_timeout": 10, "client_encoding": "utf8"} | parts
         with self._explained():
             self._connect()
 

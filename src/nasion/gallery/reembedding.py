@@ -12,7 +12,10 @@ PEOPLE_PER_COMMIT = 32
 
 
 def reembed(
-    store: Store, recognizer: Recognizer, progress: Callable[[Sequence[int]], Iterable[int]]
+    store: Store,
+    recognizer: Recognizer,
+    model_name: str,
+    progress: Callable[[Sequence[int]], Iterable[int]],
 ) -> None:
     """Make the recogniser's model the gallery's, unless it is already.
 
@@ -42,4 +45,4 @@ def reembed(
     with store.transaction(write=True):
         for person in store.lacking(model_id):
             store.add_templates(person, model_id, embed_stored(recognizer, store.scans(person)))
-        store.switch_model(model_id, recognizer.name)
+        store.switch_model(model_id, model_name)

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from nasion.arrays import Array
 from nasion.gallery.errors import ConflictError
 from nasion.recognition import Recognizer, Template
 
+# Scans that are said to show one person are doubted only if they fail at this loose false match
+# rate. The usual rate would turn away many a true second scan, and teach operators to force.
+DOUBT_RATE = 0.05
 
-def plausible_score(recognizer: Recognizer, quality: ArrayLike) -> Array:
-    """The score below which two scans that are said to show one person surely do not."""
-    return np.asarray(recognizer.threshold(quality))
+
+def plausible_score(recognizer: Recognizer) -> float:
+    return float(recognizer.description.calibration.threshold(DOUBT_RATE, 1.0))
 
 
 def find_strays(recognizer: Recognizer, templates: Sequence[Template]) -> list[int]:
@@ -22,13 +23,11 @@ def find_strays(recognizer: Recognizer, templates: Sequence[Template]) -> list[i
         ConflictError: No person is in more than half of the scans.
     """
     vectors = np.array([template.vector for template in templates])
-    quality = np.array([template.quality for template in templates])
-    floors = plausible_score(recognizer, quality)
-    floors = np.maximum.outer(floors, floors)
-    alike = (vectors @ vectors.T >= floors) | np.eye(len(vectors), dtype=bool)
+    floor = plausible_score(recognizer)
+    alike = vectors @ vectors.T >= floor
     core = alike[alike.sum(axis=1).argmax()]
-    centre = recognizer.fuse([templates[i] for i in np.flatnonzero(core)])
-    belongs = core | (vectors @ centre.vector >= floors.diagonal())
+    centre = recognizer.fuse([templates[i] for i in np.flatnonzero(core).tolist()])
+    belongs = core | (vectors @ centre.vector >= floor)
     if 2 * belongs.sum() <= len(templates):
         raise ConflictError(
             "These scans do not look like one person. Enrol each person's scans under their own"
@@ -46,7 +45,7 @@ def check_same_person(
         ConflictError: It is somebody else's.
     """
     comparison = recognizer.compare(new, enrolled)
-    if comparison.score < plausible_score(recognizer, min(new.quality, enrolled.quality)):
+    if comparison.score < plausible_score(recognizer):
         raise ConflictError(
             f"{name!r} is enrolled with a face that this one does not match. Choose another name"
             " or, if it is the same person, force the enrolment or replace their scans."
