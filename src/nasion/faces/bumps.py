@@ -114,7 +114,9 @@ def reliefs(means_mm: Array, counts: Array, places_mm: Array, frames: Array) -> 
     for k in range(len(places_mm)):
         frame, cells = frames[k], sums[k]
         voxels = points = 1e-6
-        for j in range(gather_adjacent(place_keys[place_block[k]], keys, table, order, starts, rows)):
+        for j in range(
+            gather_adjacent(place_keys[place_block[k]], keys, table, order, starts, rows)
+        ):
             i = rows[j]
             x = means_mm[i, 0] - places_mm[k, 0]
             y = means_mm[i, 1] - places_mm[k, 1]

@@ -4,12 +4,12 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NoFaceError
-from nasion.faces.average import STEP_MM, average_face
+from nasion.faces.average import SIZE, STEP_MM, average_face
 from nasion.faces.bumps import Voxels
 from nasion.faces.detector import Detection, detect
 from nasion.faces.face import Face, crop_face
 from nasion.geometry.meshes import sample_surface, triangle_areas
-from nasion.geometry.radial import splat, unproject
+from nasion.geometry.radial import outermost, splat, unproject
 from nasion.geometry.registration import to_frame
 from nasion.scans import Scan
 
@@ -23,6 +23,7 @@ _CORE_MM = 60.0  # Density is judged within this distance of the nose tip.
 _CORE_AREA_MM2 = 7000.0  # About how much of that a camera sees.
 _LEAST_POINTS = int(_CORE_AREA_MM2 / MAX_SPACING_MM**2)
 _LEAST_TRIANGLES = 50
+_SAMPLE_AREA_MM2 = 6.0
 _MOST_SAMPLES = 3_000_000
 
 
@@ -61,16 +62,12 @@ def _in_mm(scan: Scan, unit_mm: float) -> Array:
     return scan.points if unit_mm == 1 else scan.points * np.float32(unit_mm)
 
 
-def _sampled(vertices_mm: Array, triangles: Array, spacing_mm: float) -> Array:
-    expected = triangle_areas(vertices_mm, triangles) / spacing_mm**2
-    expected *= _MOST_SAMPLES / max(expected.sum(), _MOST_SAMPLES)
-    return sample_surface(vertices_mm, triangles, np.nan_to_num(expected))
-
-
 def _detect(scan: Scan, unit_mm: float) -> list[Detection]:
     points = _in_mm(scan, unit_mm)
     if scan.triangles is not None:
-        points = _sampled(points, scan.triangles, 2.5)
+        expected = triangle_areas(points, scan.triangles) / _SAMPLE_AREA_MM2
+        expected *= _MOST_SAMPLES / max(expected.sum(), _MOST_SAMPLES)
+        points = sample_surface(points, scan.triangles, np.nan_to_num(expected))
     return detect(Voxels.of(points), from_camera=scan.camera is not None)
 
 
@@ -81,7 +78,7 @@ def _cut_out(scan: Scan, unit_mm: float, found: Detection, others: int) -> Face:
         nearest = distances[scan.triangles].min(axis=1)
         if (count := np.count_nonzero(nearest < _CORE_MM)) < _LEAST_TRIANGLES:
             raise _too_thin(scan, f"the middle of the face has {count} triangles")
-        points = _sampled(points, scan.triangles[nearest < 150], 1.4)
+        points = _outer_surface(points, scan.triangles[nearest < 160], found)
 
     core = to_frame(points, found.rotation, found.origin_mm, _CORE_MM)
     if scan.camera is not None:
@@ -100,6 +97,14 @@ def _cut_out(scan: Scan, unit_mm: float, found: Detection, others: int) -> Face:
     tip_mm = found.origin_mm + found.rotation @ _nose_tip(core)
     crop = crop_face(points, found.rotation, tip_mm)
     return Face(crop, tip_mm + scan.origin * unit_mm, found.rotation, others, unit_mm)
+
+
+def _outer_surface(vertices_mm: Array, triangles: Array, found: Detection) -> Array:
+    """Even samples of a mesh's skin, without the mouth cavity and eyeballs that lie under it."""
+    aligned = to_frame(vertices_mm, found.rotation, found.origin_mm, np.inf)
+    radius = outermost(aligned, triangles, STEP_MM / 2, 2 * SIZE)
+    skin = unproject(radius, STEP_MM / 2)[radius > 0]
+    return (skin @ found.rotation.T + found.origin_mm).astype(np.float32)
 
 
 def _nose_tip(core_mm: Array) -> Array:

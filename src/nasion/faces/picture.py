@@ -1,11 +1,16 @@
 """Shaded pictures of scans and faces."""
 
+import io
+from pathlib import Path
+
 import numpy as np
 from PIL import Image, ImageDraw
 
 from nasion.arrays import Array
+from nasion.errors import NasionError
 from nasion.faces.face import Face
 from nasion.faces.surface import SEEN, surface_map
+from nasion.files import write_atomically
 from nasion.geometry.fields import blur
 from nasion.geometry.meshes import grid_triangles, rasterise, sample_surface, triangle_areas
 from nasion.geometry.radial import CENTRE_Z_MM, unproject
@@ -63,5 +68,15 @@ def contact_sheet(rows: list[list[tuple[Image.Image, str]]]) -> Image.Image:
     for y, row in enumerate(rows):
         for x, (picture, caption) in enumerate(row):
             sheet.paste(picture, (x * width, y * height))
-            draw.text(((x + 0.5) * width, (y + 1) * height - 18), caption, anchor="mm", font_size=15)
+            draw.text(
+                ((x + 0.5) * width, (y + 1) * height - 18), caption, anchor="mm", font_size=15
+            )
     return sheet
+
+
+def save_picture(picture: Image.Image, path: Path) -> None:
+    """Write a PNG file that only its owner can read, since it may show a real face."""
+    if path.suffix.lower() != ".png":
+        raise NasionError(f"The picture's name must end in .png, unlike {path}.")
+    picture.save(content := io.BytesIO(), "PNG")
+    write_atomically(path, content.getvalue())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nasion.arrays import Array
-from nasion.faces.average import STEP_MM, average_face
+from nasion.faces.average import SIZE, STEP_MM, average_face
 from nasion.faces.face import Face
 from nasion.geometry.radial import CENTRE_Z_MM, splat, unproject
 from nasion.geometry.registration import to_frame
@@ -52,3 +52,20 @@ def surface_map(face: Face, size: int = MAP_SIZE) -> SurfaceMap:
     rotation, origin = average.register(cells, areas, _SCALES_MM)
     points = to_frame(face.points_mm, rotation, origin, np.inf)
     return SurfaceMap(*splat(points, average.window(size), STEP_MM, 0.5))
+
+
+def weakness(face: Face) -> str:
+    """What most likely makes a poor scan poor, and its mend."""
+    surface = surface_map(face)
+    margin = (SIZE - MAP_SIZE) // 2
+    middle = average_face().weight[margin:-margin, margin:-margin] > 0.05
+    seen = middle & (surface.density >= SEEN)
+    if seen.sum() < 0.9 * middle.sum():
+        return "part of the face is unseen. Look straight at the camera."
+    if np.mean(surface.offset_mm[seen] > 12) > 0.04:
+        return "something covers part of the face. Move hair, hands, glasses and masks aside."
+    if np.median(surface.density[seen]) < 0.6:
+        return "the face has few points. Move closer."
+    if np.median(surface.roughness_mm[seen]) > 1.5:
+        return "the depth is noisy. Move closer, and out of sunlight."
+    return "look straight at the camera, from close by, with a calm and uncovered face."

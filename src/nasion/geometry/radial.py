@@ -10,6 +10,7 @@ import numpy as np
 from nasion.arrays import Array
 from nasion.geometry.fields import blur
 from nasion.geometry.jit import kernel
+from nasion.geometry.meshes import rasterise
 
 CENTRE_Y_MM, CENTRE_Z_MM = 5.0, -130.0
 _SPREAD_MM = 220.0  # Twice the radius at which a grid step has its nominal length.
@@ -51,6 +52,15 @@ def unproject(radius_mm: Array, step_mm: float) -> Array:
             points[row, column, 1] = 2.0 * v * scale + CENTRE_Y_MM
             points[row, column, 2] = (1.0 - u * u - v * v) * scale + CENTRE_Z_MM
     return points
+
+
+def outermost(vertices_mm: Array, triangles: Array, step_mm: float, size: int) -> Array:
+    """The radial map of a mesh's outermost surface, with zero where there is none."""
+    projected = project(vertices_mm, step_mm, size)
+    projected[np.abs(projected[:, :2]).max(axis=1) > 2 * size, 2] = 0  # Behind the centre.
+    radius_mm = np.zeros((size, size), np.float32)
+    rasterise(projected, triangles, radius_mm)
+    return radius_mm
 
 
 @kernel

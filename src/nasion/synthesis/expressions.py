@@ -33,6 +33,7 @@ _EXPRESSIONS: tuple[tuple[float, dict[str, float]], ...] = (
             "eyeWide": 0.4,
         },
     ),
+    (1.2, {"browInnerUp": 0.8, "browOuterUp": 0.8, "eyeWide": 0.6, "eyeLookUp": 0.8}),
     (1.0, {"eyeBlink": 1.2, "browDown": 0.2}),
     (0.7, {"browDown": 1, "eyeSquint": 0.6, "mouthPress": 0.6, "noseSneer": 0.3}),
     (0.7, {"noseSneer": 0.9, "mouthUpperUp": 0.7, "browDown": 0.6, "cheekSquint": 0.5}),
@@ -62,5 +63,5 @@ def random_expression(model: MorphableModel, rng: np.random.Generator) -> Array:
         return rng.normal(size=count) * rng.uniform(0, 1)
     prototype = _prototypes(model.expression_names)[rng.choice(len(_ODDS), p=_ODDS / _ODDS.sum())]
     beta = prototype * rng.uniform(0.35, 1.0) * rng.uniform(0.75, 1.25, count)
-    stray = rng.exponential(0.12, count) * (rng.random(count) < rng.uniform(0, 0.3))
+    stray = rng.exponential(0.12, count) * (rng.random(count) < rng.uniform(0.05, 0.35))
     return np.clip(beta + stray, 0, 1.15)

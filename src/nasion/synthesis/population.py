@@ -2,20 +2,40 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
 from nasion.faces.face import Face, crop_face
+from nasion.geometry.fields import random_field
 from nasion.geometry.meshes import grid_triangles, sample_surface, triangle_areas
 from nasion.geometry.rotations import head_rotation, rotvec_to_matrix
-from nasion.geometry.fields import random_field
 from nasion.synthesis.expressions import random_expression
 from nasion.synthesis.morphable import MorphableModel
 from nasion.synthesis.props import Mesh
 from nasion.synthesis.scenes import Shot, dress, random_pose, shoot
 from nasion.synthesis.sensor import SENSOR_KINDS, random_sensor
+
+_SKIN_AXES = np.array([1.3, 2.0, 1.0], np.float32)  # Skin slides more than it swells.
+
+
+class People(Protocol):
+    """A frozen dataclass that says how a group of people and their scans are drawn."""
+
+    @property
+    def people(self) -> int:
+        """How many are in a group."""
+
+    @property
+    def scans(self) -> int:
+        """How many scans each gives at a visit."""
+
+    def faces(
+        self, model: MorphableModel, people_rng: np.random.Generator, rng: np.random.Generator
+    ) -> Iterator[Face]:
+        """One visit's faces, person after person; `people_rng` alone decides who they are."""
 
 
 @dataclass(frozen=True)
@@ -41,13 +61,13 @@ class Population:
     people: int = 32
     scans: int = 4
     group_spread: float = 1.0
-    person_spread: tuple[float, ...] = (0.4, 1.0)
+    person_spread: tuple[float, ...] = (0.5, 1.0)
     sensors: tuple[float, ...] = (0.55, 0.17, 0.14, 0.14)
-    other_sensor: float = 0.25
+    other_sensor: float = 0.2
     yaw_deg: float = 60.0
     occlusion: float = 0.12
     coarse_mesh: float = 0.03
-    skin_mm: float = 0.25
+    skin_mm: float = 0.3
 
     def __post_init__(self) -> None:
         if min(self.people, self.scans) < 1:
@@ -57,11 +77,11 @@ class Population:
                 f"person_spread needs two numbers, and sensors one for each of {SENSOR_KINDS}."
             )
 
-    def heads(self, model: MorphableModel, rng: np.random.Generator) -> Iterator[Array]:
-        """Draw the (V, 3) neutral heads of one group."""
+    def heads(self, model: MorphableModel, rng: np.random.Generator) -> Array:
+        """Draw the (people, V, 3) neutral heads of one group."""
         centre = model.mean_mm + np.float32(self.group_spread) * model.random_offsets(rng, 1)
         spread = np.float32(rng.uniform(*self.person_spread))
-        yield from centre + spread * model.random_offsets(rng, self.people)
+        return centre + spread * model.random_offsets(rng, self.people)
 
     def poses(
         self, model: MorphableModel, head_mm: Array, rng: np.random.Generator
@@ -70,10 +90,11 @@ class Population:
         betas = np.array([random_expression(model, rng) for _ in range(self.scans)])
         betas[0] *= 0.15
         tip = model.nose_tip
-        # Three fields along z, mixed anew for each scan, cost a third of a field a scan.
-        skin = np.float32(self.skin_mm / 3**0.5) * random_field(head_mm, 30.0, rng)
+        # Three fields, mixed anew along each axis for each scan. The mouth and jaw move most.
+        loose = np.clip(1 - head_mm[:, 1:2] / 30, 1, 2.5) * np.float32(self.skin_mm / 3**0.5)
+        skin = loose * random_field(head_mm, 40.0, rng)
         for scan, vertices in enumerate(head_mm + model.expression(betas)):
-            vertices[:, 2] += skin @ rng.standard_normal(3, np.float32)
+            vertices += skin @ (rng.standard_normal((3, 3), np.float32) * _SKIN_AXES)
             head = Mesh(vertices - vertices[tip], model.triangles)
             if scan == 0:
                 yield dress(head, rng), head_rotation(*rng.normal(0, 6, 3))
@@ -81,20 +102,25 @@ class Population:
                 pose = random_pose(rng, yaw_deg=self.yaw_deg)
                 yield dress(head, rng, occlusion=self.occlusion), pose
 
-    def shots(self, model: MorphableModel, rng: np.random.Generator) -> Iterator[Shot]:
-        """Draw one group's frames, person after person."""
+    def shots(
+        self, model: MorphableModel, people_rng: np.random.Generator, rng: np.random.Generator
+    ) -> Iterator[Shot]:
+        """Draw one group's frames, person after person; `people_rng` alone decides who they are."""
+        heads_mm = self.heads(model, people_rng)
         odds = np.array(self.sensors) / sum(self.sensors)
         usual = random_sensor(rng.choice(SENSOR_KINDS, p=odds), rng)
-        for head_mm in self.heads(model, rng):
+        for head_mm in heads_mm:
             for subject, pose in self.poses(model, head_mm, rng):
                 sensor = usual
                 if rng.random() < self.other_sensor:
                     sensor = random_sensor(rng.choice(SENSOR_KINDS, p=odds), rng)
                 yield shoot(subject, pose, sensor, rng, distance_mm=rng.uniform(350, 1100))
 
-    def faces(self, model: MorphableModel, rng: np.random.Generator) -> Iterator[Face]:
+    def faces(
+        self, model: MorphableModel, people_rng: np.random.Generator, rng: np.random.Generator
+    ) -> Iterator[Face]:
         """Draw one group's faces, cut out at their true pose with `find_face`'s usual error."""
-        for shot in self.shots(model, rng):
+        for shot in self.shots(model, people_rng, rng):
             coarse = shot.sensor.noise_mm < 1 and rng.random() < self.coarse_mesh
             points = _coarsened(shot, rng) if coarse else shot.scan().points
             rotation = shot.rotation @ rotvec_to_matrix(*rng.normal(0, 0.04, 3))

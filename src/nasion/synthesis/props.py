@@ -16,7 +16,6 @@ from nasion.geometry.registration import to_frame
 from nasion.geometry.rotations import head_rotation, random_rotation
 
 
-
 class Mesh(NamedTuple):
     """(V, 3) vertices in millimetres and (T, 3) triangles."""
 
@@ -103,9 +102,7 @@ def body(rng: np.random.Generator) -> Mesh:
 def hand(rng: np.random.Generator) -> Mesh:
     """A hand held over an eye, a cheek or the mouth."""
     parts = [ellipsoid((0, -65, 0), (40, 50, 14))]
-    parts += [
-        ellipsoid((x, rng.uniform(-5, 10), 0), (9, 45, 9), rings=8) for x in (-28, -9, 9, 28)
-    ]
+    parts += [ellipsoid((x, rng.uniform(-5, 10), 0), (9, 45, 9), rings=8) for x in (-28, -9, 9, 28)]
     angle = rng.uniform(-115, 115)
     away = head_rotation(0, 0, angle) @ np.array([0, -rng.uniform(62, 95), rng.uniform(-12, 15)])
     return join(parts).moved(head_rotation(rng.normal(0, 15), rng.normal(0, 10), angle), away)

@@ -98,9 +98,11 @@ def shoot(
     middle = rotation @ (0.0, 0.0, -50.0) / sensor.pixel_mm + rng.uniform(-0.5, 0.5, 3)
     camera = Camera(focal, focal, columns / 2 - middle[0], rows / 2 - middle[1], depth_unit_mm=1.0)
     scene = subject.moved(rotation, place)
-    exact = render_depth(*(props.join([scene, *around]) if around else scene), camera, (rows, columns))
+    exact = render_depth(
+        *(props.join([scene, *around]) if around else scene), camera, (rows, columns)
+    )
 
-    shear = rng.normal(0, sensor.shear, 2)
+    shear = rng.normal(sensor.shear, sensor.shear_error)
     claimed_focal = focal * (1 + rng.normal(0, sensor.scale_error))
     claimed = replace(
         camera,

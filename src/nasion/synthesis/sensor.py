@@ -29,7 +29,10 @@ class Sensor:
         step_mm: Depth quantisation.
         grazing_deg: The slope beyond which there is no reading.
         holes: Share of the readings lost in patches.
-        shear: Standard deviation of the principal point's error, over the focal length.
+        flying: Share of the pixels beside the silhouette that land between it and what is behind.
+        shear: The principal point's error in x and y over the focal length, as when a crop's
+            middle is taken for it.
+        shear_error: Standard deviation of that from one frame to the next.
         scale_error: Standard deviation of the focal length's relative error.
     """
 
@@ -45,7 +48,9 @@ class Sensor:
     step_mm: float = 0.0
     grazing_deg: float = 90.0
     holes: float = 0.0
-    shear: float = 0.0
+    flying: float = 0.0
+    shear: tuple[float, float] = (0.0, 0.0)
+    shear_error: float = 0.0
     scale_error: float = 0.0
 
 
@@ -53,28 +58,32 @@ def random_sensor(kind: str, rng: np.random.Generator) -> Sensor:
     """Draw a sensor of one of `SENSOR_KINDS`.
 
     The time-of-flight ranges surround what real Kinect v2 frames of three people show: noise of
-    1.2 mm shared over about a pixel, 0.5 mm more in each pixel, and about 5 mm of slope bias.
+    1.2 mm shared over about a pixel, 0.5 mm more in each pixel, a flattening of 0.2, 8 mm of
+    slope bias, and a shear of 0.15 where frames were cropped without their intrinsics.
     """
     u = rng.uniform
+    pixel_mm = u(3.0, 4.6) if rng.random() < 0.1 else None
     if kind == "time-of-flight":
         return Sensor(
-            pixel_mm=u(1.7, 3.1),
+            pixel_mm=pixel_mm or u(1.7, 3.0),
             blur_px=u(0.6, 1.2),
-            flattening=u(0.05, 0.35),
-            slope_bias_mm=u(0, 7),
+            flattening=u(0.08, 0.32),
+            slope_bias_mm=u(2, 12),
             warp_mm=u(0.3, 0.8),
             blotch_mm=u(0.8, 1.5),
             blotch_px=u(0.8, 1.2),
             noise_mm=u(0.2, 0.7),
             slope_noise=u(0.3, 1.5),
             step_mm=1.0,
-            grazing_deg=u(80, 90),
-            shear=u(0.01, 0.07),
+            grazing_deg=u(83, 95),
+            flying=u(0, 1),
+            shear=(rng.normal(0, 0.06), u(-0.2, 0.2)),
+            shear_error=u(0.01, 0.04),
             scale_error=0.004,
         )
     if kind == "stereo":
         return Sensor(
-            pixel_mm=u(1.2, 2.6),
+            pixel_mm=pixel_mm or u(1.2, 2.6),
             blur_px=u(0.4, 2.0),
             flattening=u(0, 0.1),
             slope_bias_mm=u(-1, 2),
@@ -86,11 +95,11 @@ def random_sensor(kind: str, rng: np.random.Generator) -> Sensor:
             step_mm=rng.choice([0.125, 1.0, 1.0, 2.0, 3.0]),
             grazing_deg=u(62, 82),
             holes=u(0, 0.08) * (rng.random() < 0.5),
-            shear=u(0, 0.02),
+            shear_error=u(0, 0.03),
             scale_error=0.008,
         )
     return Sensor(
-        pixel_mm=u(1.0, 2.6),
+        pixel_mm=pixel_mm or u(1.2, 2.6),
         blur_px=u(0, 0.7),
         warp_mm=u(0.05, 0.4),
         noise_mm=u(1, 9) if kind == "noisy-laser" else u(0, 0.4),
@@ -124,7 +133,7 @@ def measure(depth_mm: Array, face_mm: float, sensor: Sensor, rng: np.random.Gene
     Args:
         depth_mm: The exact frame.
         face_mm: The distance of the face, which sets apart the background.
-        sensor: The errors to make. `shear` and `scale_error` are the camera's, not made here.
+        sensor: The errors to make. Shear and scale are the camera's, and are not made here.
         rng: The source of noise.
     """
     shape, seen = depth_mm.shape, depth_mm > 0
@@ -148,12 +157,20 @@ def measure(depth_mm: Array, face_mm: float, sensor: Sensor, rng: np.random.Gene
         noise += np.float32(sensor.blotch_mm) * _smooth_noise(shape, sensor.blotch_px, rng)
     z += noise * (1 + np.float32(sensor.slope_noise) * slope * slope)
     z += np.float32(sensor.slope_bias_mm * rng.uniform(0.75, 1.25)) * slope
-    if sensor.warp_mm:
-        z += np.float32(sensor.warp_mm) * _slow_noise(shape, 30 / sensor.pixel_mm, rng)
+    for scale_mm, share in ((35, 1.0), (12, 0.6)):
+        z += np.float32(share * sensor.warp_mm) * _slow_noise(
+            shape, scale_mm / sensor.pixel_mm, rng
+        )
     seen &= facing >= np.cos(np.radians(sensor.grazing_deg))
     if sensor.holes:
         patches = _slow_noise(shape, rng.uniform(4, 15) / sensor.pixel_mm, rng)
         seen &= patches > np.quantile(patches[::4, ::4], sensor.holes)
+    if sensor.flying:
+        nearby = blur(light, 1.0)
+        rim = (nearby > 2 * light + 0.01) | (nearby < 0.7 * light)
+        rim &= rng.random(shape, np.float32) < sensor.flying
+        z[rim] = smoothed(light, 1.0)[rim] + rng.exponential(18, np.count_nonzero(rim))
+        seen |= rim
     z += np.float32(face_mm)
     if sensor.step_mm:
         z = np.round(z / np.float32(sensor.step_mm)) * np.float32(sensor.step_mm)
@@ -165,7 +182,9 @@ def _slow_noise(shape: tuple[int, ...], scale_px: float, rng: np.random.Generato
 
     def bumps(length: int) -> Array:
         centres = np.arange(-rng.random(), length / scale_px + 1, dtype=np.float32)
-        squares = (np.arange(length, dtype=np.float32)[:, None] / np.float32(scale_px) - centres) ** 2
+        squares = (
+            np.arange(length, dtype=np.float32)[:, None] / np.float32(scale_px) - centres
+        ) ** 2
         return np.exp(-np.minimum(squares, 20)) / np.float32(1.12)
 
     down, across = bumps(shape[0]), bumps(shape[1])

@@ -5,8 +5,7 @@ import numpy as np
 from nasion.arrays import Array
 from nasion.faces.average import SIZE, STEP_MM, AverageFace
 from nasion.geometry.fields import blur
-from nasion.geometry.meshes import rasterise
-from nasion.geometry.radial import project, unproject
+from nasion.geometry.radial import outermost, unproject
 from nasion.geometry.registration import to_frame
 from nasion.synthesis.expressions import random_expression
 from nasion.synthesis.morphable import MorphableModel
@@ -23,11 +22,7 @@ def learn_average(model: MorphableModel, people: int = 500, seed: int = 0) -> Av
     rng = np.random.default_rng(seed)
 
     def outer_surface(vertices_mm: Array) -> Array:
-        radius = np.zeros((SIZE, SIZE), np.float32)
-        projected = project(vertices_mm, STEP_MM, SIZE)
-        projected[np.abs(projected[:, :2]).max(axis=1) > 2 * SIZE, 2] = 0  # Behind the centre.
-        rasterise(projected, model.triangles, radius)
-        return radius
+        return outermost(vertices_mm, model.triangles, STEP_MM, SIZE)
 
     start = outer_surface(model.mean_mm)
     x, y, _ = np.moveaxis(unproject(start, STEP_MM), -1, 0)

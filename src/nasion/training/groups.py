@@ -1,53 +1,88 @@
-"""Training data: numbered groups of generated people, encoded for a network."""
+"""Training data: numbered groups of people, encoded for a network."""
 
 import hashlib
-import os
+import io
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from nasion.arrays import Array
+from nasion.faces import Face
 from nasion.faces.encodings import Encoding
+from nasion.files import write_atomically
 from nasion.synthesis.morphable import MorphableModel
-from nasion.synthesis.population import Population
+from nasion.synthesis.population import People
+
+
+class Groups(Protocol):
+    """A source of training data. Group i on visit v depends on nothing else."""
+
+    @property
+    def count(self) -> int:
+        """How many groups there are."""
+
+    @property
+    def people(self) -> int:
+        """How many people there are in all."""
+
+    def __getitem__(self, key: tuple[int, int]) -> tuple[dict[str, Array], Array]:
+        """For (group, visit): each input of the network by scan, and each scan's person."""
+
+
+def encode_all(
+    encoding: Encoding, faces: Iterable[Face], rng: np.random.Generator | None = None
+) -> dict[str, Array]:
+    """Each input of the network, with a row for each face."""
+    scans = [encoding.encode(face, rng) for face in faces]
+    return {name: np.array([scan[name] for scan in scans]) for name in scans[0]}
 
 
 @dataclass(frozen=True, eq=False)
 class GeneratedGroups:
-    """Group i depends on the seed and i alone, so any process can make it at any time.
+    """Generated people, made by whichever process needs them, when it does.
 
     Attributes:
-        cache: A folder in which encoded groups are kept, for recipes that show each several
-            times. Without one, they are generated as a stream.
+        cache: A folder in which each group's first visit is kept, in half precision, and stands
+            for every later one. Without it, each visit brings new scans of the same people.
     """
 
     model: MorphableModel
-    population: Population
+    population: People
     encoding: Encoding
+    count: int
     seed: int
     cache: Path | None = None
 
-    def __getitem__(self, index: int) -> dict[str, Array]:
-        """Each input of the network as (people × scans, ...), person after person."""
-        if self.cache is None:
-            return self._generate(index)
+    @property
+    def people(self) -> int:
+        """How many people there are in all."""
+        return self.count * self.population.people
+
+    def __getitem__(self, key: tuple[int, int]) -> tuple[dict[str, Array], Array]:
+        group, visit = key
+        people = group * self.population.people + np.arange(self.population.people)
+        inputs = self._cached(self.cache, group) if self.cache else self._generate(group, visit)
+        return inputs, people.repeat(self.population.scans)
+
+    def _generate(self, group: int, visit: int) -> dict[str, Array]:
+        people_rng = np.random.default_rng([self.seed, group])
+        rng = np.random.default_rng([self.seed, group, visit]) if visit else people_rng
+        return encode_all(self.encoding, self.population.faces(self.model, people_rng, rng), rng)
+
+    def _cached(self, cache: Path, group: int) -> dict[str, Array]:
         key = repr((self.model.name, self.population, self.encoding, self.seed))
-        path = self.cache / hashlib.sha256(key.encode()).hexdigest()[:16] / f"{index}.npy"
+        path = cache / hashlib.sha256(key.encode()).hexdigest()[:16] / f"{group}.npy"
         if not path.exists():
-            group = self._generate(index)
-            layout = [(name, array.dtype, array.shape) for name, array in group.items()]
+            inputs = self._generate(group, 0)
+            layout = [
+                (name, np.float16 if array.dtype.kind == "f" else array.dtype, array.shape)
+                for name, array in inputs.items()
+            ]
+            np.save(content := io.BytesIO(), np.array(tuple(inputs.values()), layout))
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_suffix(f".{os.getpid()}.npy")
-            np.save(draft, np.array(tuple(group.values()), layout))
-            draft.replace(path)
+            write_atomically(path, content.getvalue(), durable=False)
         record = np.load(path)
         return {name: record[name] for name in record.dtype.names}
-
-    def _generate(self, index: int) -> dict[str, Array]:
-        rng = np.random.default_rng([self.seed, index])
-        scans = [self.encoding.encode(face, rng) for face in self.population.faces(self.model, rng)]
-        return {
-            name: np.array([scan[name] for scan in scans], np.float16 if first.dtype.kind == "f" else None)
-            for name, first in scans[0].items()
-        }

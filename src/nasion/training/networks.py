@@ -27,6 +27,10 @@ class Backbone(nn.Module):
     dimension: int
     context_width: int
 
+    def augment(self, inputs: list[Tensor], person: Tensor) -> list[Tensor]:
+        """Vary a training batch in ways that are cheaper than generating another."""
+        return inputs
+
 
 class BackboneSettings(Protocol):
     """A frozen dataclass that describes a backbone."""

@@ -26,6 +26,8 @@ class _Residual(nn.Module):
 
 
 class _SurfaceNet(Backbone):
+    size: Tensor
+
     def __init__(self, settings: "SurfaceNet", channels: int, size: int) -> None:
         super().__init__()
         fine, coarse = settings.widths
@@ -44,13 +46,25 @@ class _SurfaceNet(Backbone):
             nn.Linear(settings.kept * (size // 8) ** 2, hidden, bias=False), nn.BatchNorm1d(hidden)
         )
         self.refine = nn.Sequential(nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, hidden))
-        self.project = nn.Linear(hidden, self.dimension, bias=False)
+        self.project = nn.Linear(hidden, self.dimension - 1, bias=False)
+        self.anchor = settings.anchor
+        self.register_buffer("size", torch.ones(()))
         self.context_width = hidden + 2 * (size // 8) ** 2
+
+    def augment(self, inputs: list[Tensor], person: Tensor) -> list[Tensor]:
+        """Mirror half of the batches: a person's mirror image is another person."""
+        return [inputs[0].flip(3)] if torch.rand(()) < 0.5 else inputs
 
     def forward(self, surface: Tensor) -> Features:
         x = self.stem(surface.contiguous(memory_format=torch.channels_last))
         gathered = self.gather(self.body(x + self.place.to(x.dtype)))
-        vector = self.project(gathered + self.refine(gathered))
+        vector = self.project(gathered + self.refine(gathered)).float()
+        if self.training:
+            size = vector.square().sum(1).mean().sqrt()
+            self.size.lerp_(size.detach(), 0.1)
+        else:
+            size = self.size
+        vector = torch.cat([vector / size, torch.full_like(vector[:, :1], self.anchor)], 1)
         condition = nn.functional.avg_pool2d(surface[:, 1:], 8).flatten(1)
         return Features(vector, torch.cat([gathered, condition], 1))
 
@@ -64,12 +78,17 @@ class SurfaceNet:
         blocks: Residual blocks at each.
         kept: Channels of each coarse patch that reach the dense layer.
         dimension: The embedding's length.
+        anchor: The embedding's last number, a constant, as a multiple of the RMS length of the
+            rest. With it the cosine falls with the plain distance between faces. Without it,
+            people who share an offset from the average face all look alike, and a threshold set
+            on one population fails on another.
     """
 
     widths: tuple[int, ...] = (64, 96)
     blocks: tuple[int, ...] = (1, 2)
     kept: int = 32
     dimension: int = 128
+    anchor: float = 2.0
 
     def build(self, shapes: dict[str, tuple[int, ...]]) -> Backbone:
         """The backbone for a `surface` input."""

@@ -1,0 +1,141 @@
+"""`nasion demo`, `inspect`, `compare` and `embed`: commands that need no gallery."""
+
+import io
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nasion.cli.options import (
+    FAILURE,
+    NO_MATCH,
+    CameraOption,
+    JsonOption,
+    ModelOption,
+    RateOption,
+    load_camera,
+    progress,
+    say,
+    say_json,
+    warn,
+)
+from nasion.errors import NasionError
+from nasion.files import write_atomically
+from nasion.parallel import try_each
+
+ScanArgument = Annotated[Path, typer.Argument(help="A mesh, a cloud or a depth frame.")]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (demo, inspect, compare, embed):
+        app.command()(command)
+
+
+def demo(
+    picture: Annotated[Path, typer.Option(help="The picture to write.")] = Path("nasion-demo.png"),
+    model: ModelOption = "default",
+) -> None:
+    """Enrol and identify a few generated people, one of them a stranger."""
+    from nasion.demo import run_demo
+    from nasion.faces.picture import save_picture
+    from nasion.recognition import Recognizer
+
+    save_picture(run_demo(Recognizer(model), say), picture)
+    say(f"Wrote {picture}")
+
+
+def inspect(
+    path: ScanArgument,
+    picture: Annotated[
+        Path | None, typer.Option(help="Write the scan, its nose tip and the aligned face.")
+    ] = None,
+    camera_name: CameraOption = None,
+    model: ModelOption = "default",
+    as_json: JsonOption = False,
+) -> None:
+    """Say where the face is in a scan, and how good it is."""
+    from nasion.faces import find_face
+    from nasion.faces.picture import contact_sheet, face_picture, save_picture, scan_picture
+    from nasion.recognition import Recognizer
+    from nasion.scans import read_scan
+
+    scan = read_scan(path, load_camera(camera_name))
+    face = find_face(scan)
+    quality = Recognizer(model).embed(face).quality
+    if picture is not None:
+        views = [(scan_picture(scan, face), "Scan and nose tip"), (face_picture(face), "Aligned")]
+        save_picture(contact_sheet([views]), picture)
+    if as_json:
+        place = {"nose_tip_mm": face.nose_tip_mm.tolist(), "rotation": face.rotation.tolist()}
+        counts = {"points": len(scan.points), "face_points": len(face.points_mm)}
+        say_json(
+            place | counts | {"unit_mm": face.unit_mm, "others": face.others, "quality": quality}
+        )
+        return
+    say(f"Points:       {len(scan.points):,}, of which the face has {len(face.points_mm):,}")
+    say(f"Unit:         {face.unit_mm:g} mm")
+    say(f"Nose tip:     {', '.join(f'{x:.1f}' for x in face.nose_tip_mm)} mm")
+    say(f"Looks toward: {', '.join(f'{x:.2f}' for x in face.rotation[:, 2])}")
+    say(f"Other faces:  {face.others}")
+    say(f"Quality:      {quality:.2f}")
+
+
+def compare(
+    first: ScanArgument,
+    second: ScanArgument,
+    camera_name: CameraOption = None,
+    model: ModelOption = "default",
+    rate: RateOption = 1e-3,
+    as_json: JsonOption = False,
+) -> None:
+    """Say whether two scans show the same person. The exit status is 1 if not."""
+    from nasion.cli.people import _faces
+    from nasion.recognition import Recognizer
+
+    camera, recognizer = load_camera(camera_name), Recognizer(model, false_match_rate=rate)
+    result = recognizer.compare(_faces([first], camera), _faces([second], camera))
+    if as_json:
+        say_json(asdict(result))
+    else:
+        verdict = "Match" if result.match else "No match"
+        say(f"{verdict} (score {result.score:.3f}, threshold {result.threshold:.3f})")
+    raise typer.Exit(0 if result.match else NO_MATCH)
+
+
+def embed(
+    scans: Annotated[list[Path], typer.Argument(help="Scans, videos or folders of frames.")],
+    out: Annotated[Path, typer.Option("--out", help="The .npz file to write.")],
+    camera_name: CameraOption = None,
+    model: ModelOption = "default",
+    as_json: JsonOption = False,
+) -> None:
+    """Write a template for each scan: arrays `paths`, `vectors`, `qualities` and `model_id`."""
+    import numpy as np
+
+    from nasion.cli.people import _faces
+    from nasion.recognition import Recognizer
+
+    if out.suffix != ".npz":
+        raise NasionError(f"--out must name an .npz file, not {out}.")
+    camera, recognizer = load_camera(camera_name), Recognizer(model)
+    outcomes = try_each(lambda path: recognizer.embed(_faces([path], camera)), scans)
+    done, failed = [], []
+    for path, outcome in zip(scans, progress(outcomes, "Embedding", len(scans)), strict=True):
+        if isinstance(outcome, NasionError):
+            warn(outcome)
+            failed.append({"scan": str(path), "error": str(outcome)})
+        else:
+            done.append((str(path), outcome.vector, outcome.quality))
+    if done:
+        paths, vectors, qualities = map(np.array, zip(*done, strict=True))
+        content = io.BytesIO()
+        np.savez(
+            content, paths=paths, vectors=vectors, qualities=qualities, model_id=recognizer.model_id
+        )
+        write_atomically(out, content.getvalue())
+    if as_json:
+        say_json({"embedded": len(done), "failed": failed})
+    elif done:
+        say(f"Wrote {len(done)} of {len(scans)} templates to {out}")
+    raise typer.Exit(FAILURE if failed else 0)

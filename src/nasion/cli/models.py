@@ -1,0 +1,91 @@
+"""`nasion synth`, `train` and `adapt`: making data and models."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nasion.cli.options import CameraOption, load_camera, progress, say, warn
+from nasion.errors import NasionError
+
+FaceModelOption = Annotated[
+    Path | None,
+    typer.Option("--face-model", help="ICT-FaceKit's folder. Without it, the built-in GPMM."),
+]
+ModelOutOption = Annotated[Path, typer.Option("--out", help="The model file to write.")]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (synth, train):
+        app.command()(command)
+
+
+def synth(
+    out: Annotated[Path, typer.Argument(help="A new folder for the dataset.")],
+    people: Annotated[int, typer.Option(min=1, help="How many people.")] = 10,
+    scans: Annotated[int, typer.Option(min=1, max=1000, help="Depth frames of each.")] = 5,
+    sensor: Annotated[
+        str, typer.Option(help="time-of-flight, stereo, laser or noisy-laser.")
+    ] = "time-of-flight",
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same files.")] = 0,
+    face_model: FaceModelOption = None,
+) -> None:
+    """Generate depth frames of people who do not exist, with a camera file and a manifest."""
+    from nasion.synthesis.dataset import write_dataset
+    from nasion.synthesis.models import load_face_model
+    from nasion.synthesis.population import Population
+
+    population = Population(people=people, scans=scans, yaw_deg=45.0)
+    names = write_dataset(
+        out, load_face_model(face_model), population, sensor_kind=sensor, seed=seed
+    )
+    count = sum(1 for _ in progress(names, "Generating", people))
+    say(f"Wrote {count * scans} frames of {count} people. Use --camera {out / 'camera.json'}")
+
+
+def train(
+    out: ModelOutOption,
+    recipe: Annotated[str, typer.Option(help="A preset's name, or a TOML file.")] = "default",
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", help="Change the recipe, as in steps=500.")
+    ] = None,
+    face_model: FaceModelOption = None,
+    real: Annotated[
+        Path | None, typer.Option(help="A small dataset of real people, to steer and calibrate.")
+    ] = None,
+    camera_name: CameraOption = None,
+    device: Annotated[str | None, typer.Option(help="cpu or cuda. By default, the best.")] = None,
+    workers: Annotated[int, typer.Option(min=0, help="Processes that generate data.")] = 0,
+    cache: Annotated[Path | None, typer.Option(help="Where generated data are kept.")] = None,
+) -> None:
+    """Train a model on generated people. Run it again to go on from its last checkpoint."""
+    if not all(map(find_spec, ("torch", "onnxscript", "safetensors"))):
+        raise NasionError("Training needs the `train` extra: pip install '.[train]' in a clone.")
+    from nasion.evaluation.datasets import load_dataset
+    from nasion.synthesis.models import load_face_model
+    from nasion.training import pipeline
+    from nasion.training.real import RealFaces
+    from nasion.training.recipe import load_recipe
+    from nasion.training.trainer import Progress
+
+    settings = load_recipe(recipe, changes or ())
+    faces = None
+    if real is not None:
+        dataset = load_dataset(real, load_camera(camera_name))
+        faces = RealFaces.of(dataset, dataset.split().training or dataset.records)
+    losses: list[float] = []
+
+    def report(now: Progress) -> None:
+        losses.append(now.loss)
+        if now.validation is not None or now.step % min(-(-settings.steps // 20), 100) == 0:
+            checked = "" if now.validation is None else f", on real scans {now.validation:.4f}"
+            warn(
+                f"Step {now.step} of {settings.steps}: loss {sum(losses) / len(losses):.3f}{checked}"
+            )
+            losses.clear()
+
+    resources = pipeline.Resources(device, workers, cache)
+    model = load_face_model(face_model)
+    pipeline.train(settings, model, out, real=faces, resources=resources, report=report)
+    say(f"Wrote {out}")

@@ -1,0 +1,113 @@
+"""Fit a model's statistics and threshold to a few labelled real people."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import combinations
+from statistics import NormalDist
+
+import numpy as np
+
+from nasion.arrays import Array
+from nasion.errors import NasionError
+from nasion.faces import Face
+from nasion.recognition.calibration import Calibration, Statistics, Tail, unit
+from nasion.recognition.model_file import describe
+from nasion.recognition.recognizer import Recognizer
+
+LEAST_PEOPLE = 3
+_DIRECTIONS = 32
+_PRIOR_PEOPLE = 20.0  # With so many people, their covariance counts as much as the network's own.
+_MOST_SCANS = 2000  # Of each split, for the tail.
+
+
+def fit_statistics(embeddings: Array, subjects: Array, centring: float) -> Statistics:
+    """Subtract part of the mean, and shrink the directions in which one person's scans vary.
+
+    The within-person covariance is mixed with the identity, since training on generated people
+    has already made it roughly that; few people therefore move the embedding only a little.
+    """
+    people, person = np.unique(subjects, return_inverse=True)
+    means = np.array([embeddings[person == p].mean(axis=0) for p in range(len(people))])
+    _, spreads, directions = np.linalg.svd(embeddings - means[person], full_matrices=False)
+    variances = spreads[:_DIRECTIONS] ** 2 / max(np.mean(spreads[:_DIRECTIONS] ** 2), 1e-30)
+    gains = (1 + variances * len(people) / _PRIOR_PEOPLE) ** -0.5
+    parts = centring * means.mean(axis=0), directions[:_DIRECTIONS], gains
+    return Statistics(*(part.astype(np.float32) for part in parts))
+
+
+def _log_gaps(scores: Array) -> Array:
+    return np.log(np.maximum(1 - scores, 1e-7))
+
+
+def look_alike_tail(look_alikes: Array, statistics: Statistics) -> Tail:
+    """The law through the 0.1% and 5% points of the pairs within each generated group."""
+    vectors = statistics.apply(look_alikes.astype(np.float32))
+    groups, people, _ = vectors.shape
+    gaps = _log_gaps((vectors @ vectors.transpose(0, 2, 1))[:, *np.triu_indices(people, 1)])
+    shares = (0.001, 0.05)
+    deviation, mean = np.polyfit([*map(NormalDist().inv_cdf, shares)], np.quantile(gaps, shares), 1)
+    return Tail("generated look-alikes", groups * people, gaps.size, float(mean), float(deviation))
+
+
+def real_tail(embeddings: Array, subjects: Array, centring: float) -> Tail:
+    """The law of pairs of real people, each pair scored under statistics fitted without it."""
+    people = np.unique(subjects)
+    rng = np.random.default_rng(0)
+    if len(people) <= 8:
+        splits = [np.array(pair) for pair in combinations(people, 2)]
+    else:
+        splits = [part for _ in range(4) for part in np.array_split(rng.permutation(people), 4)]
+    gaps = []
+    for split in splits:
+        held = np.isin(subjects, split)
+        statistics = fit_statistics(embeddings[~held], subjects[~held], centring)
+        rows = rng.permutation(np.flatnonzero(held))[:_MOST_SCANS]
+        vectors, who = statistics.apply(embeddings[rows]), subjects[rows]
+        gaps.append(_log_gaps((vectors @ vectors.T)[who[:, None] < who]))
+    pooled = np.concatenate(gaps)
+    # Few people understate the spread among many, as a small sample does its variance.
+    deviation = pooled.std() * np.sqrt(1 + 1 / len(people))
+    return Tail("real people", len(people), len(pooled), float(pooled.mean()), float(deviation))
+
+
+def check_people(subjects: Sequence[str]) -> None:
+    """Refuse a dataset that is too small to fit to, given the person of each usable scan."""
+    repeated = np.count_nonzero(np.unique(subjects, return_counts=True)[1] > 1)
+    if repeated < LEAST_PEOPLE:
+        raise NasionError(
+            f"At least {LEAST_PEOPLE} people with two or more usable scans each are needed, and "
+            f"the dataset has {repeated}."
+        )
+
+
+def refit(calibration: Calibration, embeddings: Array, subjects: Sequence[str]) -> Calibration:
+    """The calibration with statistics and tails from these real people, and no earlier ones."""
+    check_people(subjects)
+    labels = np.unique(subjects, return_inverse=True)[1]
+    statistics = fit_statistics(embeddings, labels, calibration.centring)
+    tails = (
+        look_alike_tail(calibration.look_alikes, statistics),
+        real_tail(embeddings, labels, calibration.centring),
+    )
+    return replace(calibration, statistics=statistics, tails=tails)
+
+
+def adapted(recognizer: Recognizer, embeddings: Array, subjects: Sequence[str]) -> Recognizer:
+    """The same network, calibrated on real people's embeddings from its `run_network`."""
+    calibration = refit(recognizer.description.calibration, unit(embeddings), subjects)
+    model = describe(
+        recognizer.model_bytes, replace(recognizer.description, calibration=calibration)
+    )
+    return Recognizer(model, false_match_rate=recognizer.false_match_rate)
+
+
+def held_out_recognizer(
+    recognizer: Recognizer,
+    faces: Sequence[Face],
+    subjects: Sequence[str],
+    leave_out: Collection[str],
+) -> Recognizer:
+    """The same network, calibrated on everyone but the people in `leave_out`."""
+    kept = [row for row, subject in enumerate(subjects) if subject not in leave_out]
+    embeddings = np.array([recognizer.run_network(faces[row])[0] for row in kept])
+    return adapted(recognizer, embeddings, [subjects[row] for row in kept])

@@ -1,0 +1,140 @@
+"""From scans to templates, and from templates to a decision."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import overload
+
+import numpy as np
+
+from nasion.arrays import Array
+from nasion.errors import NasionError, NoFaceError
+from nasion.faces import Face, find_face
+from nasion.faces.encodings import ENCODINGS
+from nasion.faces.runtime import open_network
+from nasion.faces.surface import weakness
+from nasion.recognition.calibration import unit
+from nasion.recognition.model_file import METADATA_KEY, Description, read_model
+from nasion.recognition.templates import Comparison, Template, fuse, quality_of
+from nasion.scans import Scan
+from nasion.settings import choose
+
+Scans = Scan | Face | Iterable[Scan | Face]
+
+
+class Recognizer:
+    """One model, at one false-match rate. Threads may share it.
+
+    Args:
+        model: A shipped model's name, the path of a model file, or such a file's bytes.
+        false_match_rate: The share of comparisons with strangers, or of searches for them, that
+            may end in a match.
+
+    Attributes:
+        name: What the model calls itself.
+        model_id: A hash of the model file.
+        dimension: The length of a template's vector.
+    """
+
+    def __init__(
+        self, model: str | Path | bytes = "default", *, false_match_rate: float = 1e-3
+    ) -> None:
+        if not 1e-12 <= false_match_rate <= 0.1:
+            raise NasionError(
+                f"The false-match rate must lie from 1e-12 to 0.1, not {false_match_rate}. "
+                "It is a share: 0.001 is one in a thousand."
+            )
+        self.false_match_rate = false_match_rate
+        self.model_bytes = model if isinstance(model, bytes) else read_model(model)
+        try:
+            self._session = open_network(self.model_bytes)
+            metadata = self._session.get_modelmeta().custom_metadata_map
+            self.description = Description.from_json(metadata[METADATA_KEY])
+        except NasionError:
+            raise
+        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            source = "The model" if isinstance(model, bytes) else model
+            raise NasionError(
+                f"{source} is damaged, or was not written by `nasion train` or `nasion adapt`."
+            ) from error
+        self._encoding = choose(ENCODINGS, self.description.encoding, "The model's encoding")
+        self.name = self.description.name
+        self.model_id = hashlib.sha256(self.model_bytes).hexdigest()[:32]
+        self.dimension = len(self.description.calibration.statistics.offset)
+
+    def run_network(self, face: Face) -> tuple[Array, float]:
+        """The face's unit embedding before the few-data statistics, and its quality."""
+        inputs = {name: array[None] for name, array in self._encoding.encode(face).items()}
+        embedding, log_error = self._session.run(["embedding", "log_error"], inputs)
+        if not (np.isfinite(embedding).all() and np.isfinite(log_error).all()):
+            raise NoFaceError("The model can make nothing of this scan.")
+        return unit(embedding[0]), float(quality_of(log_error[0]))
+
+    def embed(self, scans: Scans) -> Template:
+        """The template of a scan or a found face, or the fusion of several of one person.
+
+        Raises:
+            NoFaceError: A scan holds no usable face.
+        """
+        if isinstance(scans, Scan):
+            scans = find_face(scans)
+        if isinstance(scans, Face):
+            embedding, quality = self.run_network(scans)
+            vector = self.description.calibration.statistics.apply(embedding)
+            return Template(vector.astype(np.float32), quality, self.model_id)
+        if isinstance(scans, str | Path | np.ndarray) or not isinstance(scans, Iterable):
+            raise NasionError(
+                f"Expected a Scan, not {type(scans).__name__}. Make one with read_scan, "
+                "Scan.from_depth or Scan.from_points."
+            )
+        return self.fuse([self.embed(scan) for scan in scans])
+
+    def embed_for_enrolment(self, face: Face) -> Template:
+        """`embed`, for a face that later scans will be matched against.
+
+        Raises:
+            NoFaceError: Others were in view, or the scan is too poor to serve.
+        """
+        if face.others:
+            raise NoFaceError(
+                f"There are {face.others + 1} faces in view. Enrol from a scan of one person alone."
+            )
+        template = self.embed(face)
+        if template.quality < (least := self.description.calibration.least_quality):
+            raise NoFaceError(
+                f"The scan is too poor to enrol (quality {template.quality:.2f}, where "
+                f"{least:.2f} is needed): {weakness(face)}"
+            )
+        return template
+
+    def fuse(self, templates: Sequence[Template]) -> Template:
+        """One template from several of one person, the better ones counting more."""
+        if not templates:
+            raise NasionError("There are no scans to embed.")
+        return fuse([self._own(template) for template in templates])
+
+    @overload
+    def threshold(self, quality: float = 1.0, comparisons: int = 1) -> float: ...
+    @overload
+    def threshold(self, quality: Array, comparisons: int = 1) -> Array: ...
+    def threshold(self, quality: float | Array = 1.0, comparisons: int = 1) -> float | Array:
+        """The least score that is a match.
+
+        Args:
+            quality: The lower of the two templates' qualities.
+            comparisons: How many people are searched. They share the false-match rate.
+        """
+        rate = self.false_match_rate / max(comparisons, 1)
+        threshold = self.description.calibration.threshold(rate, quality)
+        return threshold if np.ndim(quality) else float(threshold)
+
+    def compare(self, first: Template | Scans, second: Template | Scans) -> Comparison:
+        """Whether two templates or scans show the same person."""
+        a, b = (self._own(x) if isinstance(x, Template) else self.embed(x) for x in (first, second))
+        score, threshold = float(a.vector @ b.vector), self.threshold(min(a.quality, b.quality))
+        return Comparison(score, threshold, score >= threshold)
+
+    def _own(self, template: Template) -> Template:
+        if template.model_id != self.model_id:
+            raise NasionError("The template is another model's. Embed the scan with this one.")
+        return template

@@ -1,0 +1,74 @@
+"""Losses on a batch of embeddings, chosen by `kind` in a recipe."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class LossSettings(Protocol):
+    """A frozen dataclass that describes a loss."""
+
+    def build(self, dimension: int, people: int) -> nn.Module:
+        """A module from (embeddings, each one's person in 0..people − 1, step) to a scalar."""
+
+
+def squared_distances(vectors: Tensor) -> Tensor:
+    """(B, B) squared distances between the directions of (B, D) vectors."""
+    unit = functional.normalize(vectors)
+    return (2 - 2 * unit @ unit.T).clamp(min=0)
+
+
+class _ContrastiveLoss(nn.Module):
+    def __init__(self, settings: "Contrastive") -> None:
+        super().__init__()
+        self.settings = settings
+
+    def forward(self, vectors: Tensor, person: Tensor, step: int) -> Tensor:
+        squares = squared_distances(vectors)
+        floor = self.settings.floor * squares.mean().detach()
+        logits = -self.settings.sharpness * torch.log(squares + floor)
+        same = person[:, None] == person
+        rivals = logits.masked_fill(same, -torch.inf).logsumexp(1)
+        anyone = rivals.logsumexp(0) - math.log(len(rivals))
+        bars = torch.stack([rivals, anyone.expand_as(rivals)])[..., None] + self.settings.margin
+        genuine = same & ~torch.eye(len(same), dtype=torch.bool, device=same.device)
+        return functional.softplus((bars - logits)[:, genuine]).mean()
+
+
+@dataclass(frozen=True)
+class Contrastive:
+    """Each pair of one person's scans must be nearer than pairs of different people's.
+
+    Half of the loss sets a pair against its own scan's rivals, as identification does. The other
+    half sets it against the whole batch's, so that one threshold serves everybody. Logits are
+    −sharpness × log(d² + floor × mean d²): a hopeless pair, far apart, pulls only weakly.
+    """
+
+    sharpness: float = 6.0
+    floor: float = 0.01
+    margin: float = 1.0
+
+    def build(self, dimension: int, people: int) -> nn.Module:
+        """A loss with no weights, so the number of people is free."""
+        return _ContrastiveLoss(self)
+
+
+def error_loss(log_error: Tensor, vectors: Tensor, person: Tensor) -> Tensor:
+    """Teach `Network.error` each scan's distance from the mean of its person's other scans.
+
+    Scans with no such mate in the batch teach nothing.
+    """
+    unit = functional.normalize(vectors.detach())
+    same = person[:, None] == person
+    mates = same.sum(1, keepdim=True) - 1
+    errors = (unit - (same.float() @ unit - unit) / mates.clamp(min=1)).square().sum(1)
+    # The nearer quarter of the strangers in a batch stands for a person's look-alikes.
+    strangers = squared_distances(unit).masked_fill(same, torch.nan).nanquantile(0.25)
+    target = torch.log(errors / strangers.nan_to_num(1.0).clamp(min=1e-9) + 1e-4)
+    return (
+        functional.smooth_l1_loss(log_error, target, reduction="none") * (mates[:, 0] > 0)
+    ).mean()

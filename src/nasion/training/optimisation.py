@@ -1,0 +1,110 @@
+"""Optimisers and their schedules."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from nasion.errors import NasionError
+
+
+@dataclass(frozen=True)
+class Optimisation:
+    """How the weights move.
+
+    Attributes:
+        method: "adam", or "muon", which orthogonalises each weight matrix's update and gets
+            further in few steps; it leaves biases and scales to Adam.
+        rate: The learning rate.
+        weight_decay: L2 under "adam", decoupled under "muon".
+        decay_steps: Divide the rate by 10 after each so many steps. With 0, the rate warms up,
+            holds, and falls linearly to zero over the last 70% of the run.
+        clip: The largest norm of a gradient, or 0 for no limit.
+        mixed_precision: Run the backbone in bfloat16, on CUDA and on CPUs that have it built in.
+    """
+
+    method: str = "muon"
+    rate: float = 3e-3
+    weight_decay: float = 0.05
+    decay_steps: int = 0
+    clip: float = 5.0
+    mixed_precision: bool = True
+
+    def __post_init__(self) -> None:
+        if self.method not in ("adam", "muon"):
+            raise NasionError(f"optimisation.method must be adam or muon, not {self.method!r}.")
+
+    def rate_at(self, step: int, steps: int) -> float:
+        """The learning rate of a step, counted from 0."""
+        if self.decay_steps:
+            return self.rate * 0.1 ** (step // self.decay_steps)
+        return self.rate * min((step + 1) / 30, 1, (1 - step / steps) / 0.7)
+
+
+def _matrix(tensor: Tensor) -> Tensor:
+    """A view of a weight as (outputs, the rest); convolutions are stored channels last."""
+    return tensor.movedim(1, -1).flatten(1) if tensor.ndim == 4 else tensor.flatten(1)
+
+
+class Optimiser:
+    """The optimisers of one network."""
+
+    def __init__(self, module: nn.Module, settings: Optimisation) -> None:
+        self._settings = settings
+        self._weights = list(module.parameters())
+        muon = settings.method == "muon"
+        # torch's Muon takes only matrices, so it is given views that share the weights' memory.
+        self._views = {
+            weight: _matrix(weight.detach())
+            for weight in self._weights
+            if muon and weight.ndim > 1 and min(_matrix(weight).shape) > 1
+        }
+        rest = [weight for weight in self._weights if weight not in self._views]
+        decay = 0.0 if muon else settings.weight_decay
+        self._parts: list[torch.optim.Optimizer] = [
+            torch.optim.Adam(rest, weight_decay=decay, fused=True)
+        ]
+        if self._views:
+            self._parts.append(
+                torch.optim.Muon(
+                    list(self._views.values()),
+                    weight_decay=settings.weight_decay,
+                    momentum=0.9,
+                    adjust_lr_fn="match_rms_adamw",
+                )
+            )
+
+    def step(self, rate: float) -> bool:
+        """Apply and clear the gradients; if they are not finite, return False and do nothing."""
+        norm = nn.utils.clip_grad_norm_(self._weights, self._settings.clip or torch.inf)
+        if not norm.isfinite():
+            return False
+        for weight, view in self._views.items():
+            view.grad = None if weight.grad is None else _matrix(weight.grad)
+        for part in self._parts:
+            part.param_groups[0]["lr"] = rate
+            part.step()
+        for weight in self._weights:
+            weight.grad = None
+        return True
+
+    def moments(self) -> dict[str, Tensor]:
+        """The optimisers' state, for a checkpoint."""
+        return {
+            f"{number}.{weight}.{name}": tensor
+            for number, part in enumerate(self._parts)
+            for weight, state in part.state_dict()["state"].items()
+            for name, tensor in state.items()
+        }
+
+    def restore(self, moments: dict[str, Tensor]) -> None:
+        """Take up `moments` again."""
+        for key, tensor in moments.items():
+            number, index, name = key.split(".")
+            part = self._parts[int(number)]
+            weight = part.param_groups[0]["params"][int(index)]
+            # The fused Adam needs each moment laid out in memory as its weight is.
+            like = (
+                torch.empty_like(weight).copy_(tensor) if tensor.ndim else tensor.to(weight.device)
+            )
+            part.state[weight][name] = like

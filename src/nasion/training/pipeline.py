@@ -1,0 +1,167 @@
+"""From a recipe to a calibrated model file."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import distributed
+
+from nasion.arrays import Array
+from nasion.errors import NasionError
+from nasion.faces.encodings import Encoding
+from nasion.files import write_atomically
+from nasion.recognition.adaptation import check_people, look_alike_tail, refit
+from nasion.recognition.calibration import Calibration, Statistics, unit
+from nasion.recognition.model_file import Description, describe
+from nasion.recognition.templates import quality_of
+from nasion.synthesis.morphable import MorphableModel
+from nasion.synthesis.population import Population
+from nasion.training.export import to_onnx
+from nasion.training.groups import GeneratedGroups, Groups, encode_all
+from nasion.training.networks import Network
+from nasion.training.real import RealFaces, validation_loss
+from nasion.training.recipe import Recipe
+from nasion.training.trainer import Progress, Trainer, as_tensor
+
+# At this spread, generated people lie about as far apart as real people of one ancestry do.
+_LOOK_ALIKES = Population(people=24, scans=2, person_spread=(0.7, 0.7), other_sensor=0.0)
+_LOOK_ALIKE_SEED = 2**31 + 1
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a run may use. None of it changes what the run makes, rounding aside.
+
+    Attributes:
+        device: "cpu", "cuda", or None for CUDA where there is one.
+        workers: Processes that generate data beside the one that trains.
+        cache: The folder for generated groups; by default it lies beside the output.
+    """
+
+    device: str | None = None
+    workers: int = 0
+    cache: Path | None = None
+
+
+def train(
+    recipe: Recipe,
+    face_model: MorphableModel,
+    out: Path,
+    *,
+    real: RealFaces | None = None,
+    resources: Resources = Resources(),
+    report: Callable[[Progress], None] = lambda progress: None,
+) -> None:
+    """Train, or go on training, and write the model file `out`.
+
+    The checkpoint lies beside it, in the folder of the same name that ends in ".run".
+
+    Args:
+        recipe: What to make.
+        face_model: What people are generated from.
+        out: The model file.
+        real: A few real people. The first half guide generation, the rest choose the checkpoint,
+            and all give the statistics and the threshold.
+        resources: What to compute with.
+        report: Called after each step.
+    """
+    parts, folder = recipe.parts(), out.with_suffix(".run")
+    folder.mkdir(parents=True, exist_ok=True)
+    validate = None
+    if real:
+        check_people(real.subjects)
+        _guides, judges = real.halves()
+        judged = encode_all(parts.encoding, judges.faces)
+
+        def validate(network: Network) -> float:
+            return validation_loss(embed(network, judged)[0], judges.subjects)
+
+    cache = (resources.cache or folder / "cache") if recipe.cache else None
+    groups: Groups = GeneratedGroups(
+        face_model, parts.population, parts.encoding, recipe.groups, recipe.seed, cache
+    )
+    sources = {
+        "face_model": face_model.name,
+        "real_people": len(real.people) if real else 0,
+        "real_scans": len(real.faces) if real else 0,
+    }
+    example = {name: array[:2] for name, array in groups[0, 0][0].items()}
+    network = build_network(recipe, example)
+    with _process_group(resources.device) as device:
+        trainer = Trainer(
+            recipe, network, groups, folder / "checkpoint.safetensors", device, sources
+        )
+        for progress in trainer.run(validate, resources.workers):
+            if trainer.rank == 0:
+                report(progress)
+    if trainer.rank == 0:
+        calibration = _calibrate(network, recipe, parts.encoding, face_model)
+        if real:
+            embeddings, _ = embed(network, encode_all(parts.encoding, real.faces))
+            calibration = refit(calibration, embeddings, real.subjects)
+        made = {"recipe": asdict(recipe), "step": trainer.best_step, "nasion": version("nasion")}
+        description = Description(recipe.name, recipe.encoding, calibration, made | sources)
+        inputs = {name: as_tensor(array, torch.device("cpu")) for name, array in example.items()}
+        exported = to_onnx(network.cpu(), inputs, ["embedding", "log_error"])
+        write_atomically(out, describe(exported, description))
+
+
+def build_network(recipe: Recipe, example: dict[str, Array]) -> Network:
+    """The recipe's network with its first weights, for inputs shaped like this batch."""
+    parts = recipe.parts()
+    torch.manual_seed(recipe.seed)
+    backbone = parts.backbone.build({name: array.shape[1:] for name, array in example.items()})
+    return Network(backbone, parts.head.build(backbone.dimension, backbone.context_width))
+
+
+@torch.no_grad()
+def embed(network: Network, inputs: dict[str, Array]) -> tuple[Array, Array]:
+    """Unit embeddings and qualities of encoded faces."""
+    device = next(network.parameters()).device
+    batches = zip(*(as_tensor(array, device).split(32) for array in inputs.values()), strict=True)
+    outputs = [network.eval()(*batch) for batch in batches]
+    vectors, log_error = (torch.cat(part).cpu().numpy() for part in zip(*outputs, strict=True))
+    return unit(vectors), quality_of(log_error)
+
+
+def _calibrate(
+    network: Network, recipe: Recipe, encoding: Encoding, face_model: MorphableModel
+) -> Calibration:
+    """Calibrate on generated people who were not trained on."""
+    vectors, qualities = [], []
+    for group in range(recipe.calibration_groups):
+        rng = np.random.default_rng([_LOOK_ALIKE_SEED, group])
+        vector, quality = embed(
+            network, encode_all(encoding, _LOOK_ALIKES.faces(face_model, rng, rng))
+        )
+        vectors.append(vector[::2])
+        qualities.append(quality[1::2])
+    look_alikes = np.array(vectors, np.float16)
+    statistics = Statistics.neutral(look_alikes.shape[2])
+    least, good = np.quantile(qualities, [0.1, 0.3]).tolist()
+    tails = (look_alike_tail(look_alikes, statistics),)
+    return Calibration(statistics, tails, look_alikes, good, least, recipe.centring)
+
+
+@contextmanager
+def _process_group(device_name: str | None) -> Iterator[torch.device]:
+    """This process's device, joined to the others if torchrun started it."""
+    name = device_name or ("cuda" if torch.cuda.is_available() else "cpu")
+    if name not in ("cpu", "cuda") or (name == "cuda" and not torch.cuda.is_available()):
+        raise NasionError(f"There is no device {name!r} here. Use cpu, or cuda with a CUDA torch.")
+    device = torch.device("cpu")
+    if name == "cuda":
+        torch.cuda.set_device(device := torch.device(name, int(os.environ.get("LOCAL_RANK", 0))))
+    if "WORLD_SIZE" not in os.environ:
+        yield device
+        return
+    distributed.init_process_group("nccl" if name == "cuda" else "gloo")
+    try:
+        yield device
+    finally:
+        distributed.destroy_process_group()

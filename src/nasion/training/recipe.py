@@ -1,0 +1,134 @@
+"""A recipe: everything that decides what a training run makes."""
+
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nasion.errors import NasionError
+from nasion.faces.encodings import ENCODINGS, Encoding
+from nasion.settings import choose, from_table
+from nasion.synthesis.population import People, Population
+from nasion.training.losses import Contrastive, LossSettings
+from nasion.training.networks import BackboneSettings, HeadSettings, Point
+from nasion.training.optimisation import Optimisation
+from nasion.training.surface_net import SurfaceNet
+
+PRESETS = Path(__file__).parent / "recipes"
+
+POPULATIONS: dict[str, type[People]] = {
+    "look-alikes": Population,
+}
+BACKBONES: dict[str, type[BackboneSettings]] = {
+    "surface-net": SurfaceNet,
+}
+HEADS: dict[str, type[HeadSettings]] = {
+    "point": Point,
+}
+LOSSES: dict[str, type[LossSettings]] = {
+    "contrastive": Contrastive,
+}
+
+
+class Parts(NamedTuple):
+    """A recipe's choices, as typed settings."""
+
+    encoding: Encoding
+    backbone: BackboneSettings
+    head: HeadSettings
+    loss: LossSettings
+    population: People
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of one run, as a TOML file gives them.
+
+    Attributes:
+        name: What the model calls itself.
+        encoding: A `kind` of `ENCODINGS`, and its settings. Likewise the next four.
+        backbone: Of `BACKBONES`.
+        head: Of `HEADS`.
+        loss: Of `LOSSES`.
+        population: Of `POPULATIONS`.
+        optimisation: How the weights move.
+        groups: How many groups there are. The steps go through them in shuffled epochs.
+        groups_per_step: A batch is this many whole groups, on each process.
+        steps: How many batches to train on.
+        checkpoint_steps: How often to save, and to validate if there are real scans.
+        cache: Keep each group's scans on disk and show them again in each epoch. Otherwise
+            they are a stream: the same people come back with new scans.
+        guided: Mix expressions fitted to the first half of the real people into generation.
+        validated: Keep the checkpoint that does best on the other half, not the last.
+        centring: The share of the real people's mean embedding that the model subtracts.
+        calibration_groups: How many groups of 24 generated look-alikes give the threshold.
+        seed: Decides the people, the first weights and the order.
+    """
+
+    name: str
+    encoding: dict[str, Any]
+    backbone: dict[str, Any]
+    head: dict[str, Any]
+    loss: dict[str, Any]
+    population: dict[str, Any]
+    optimisation: Optimisation = field(default_factory=Optimisation)
+    groups: int = 1000
+    groups_per_step: int = 2
+    steps: int = 1000
+    checkpoint_steps: int = 500
+    cache: bool = True
+    guided: bool = True
+    validated: bool = True
+    centring: float = 1.0
+    calibration_groups: int = 24
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        counts = (self.groups, self.groups_per_step, self.calibration_groups)
+        if min(*counts, self.steps, self.checkpoint_steps) < 1:
+            raise NasionError("A recipe's counts of groups and steps must be at least 1.")
+        if self.seed < 0:
+            raise NasionError("A recipe's seed must not be negative.")
+        self.parts()
+
+    def parts(self) -> Parts:
+        """The settings that the five tables describe."""
+        return Parts(
+            choose(ENCODINGS, self.encoding, "encoding"),
+            choose(BACKBONES, self.backbone, "backbone"),
+            choose(HEADS, self.head, "head"),
+            choose(LOSSES, self.loss, "loss"),
+            choose(POPULATIONS, self.population, "population"),
+        )
+
+
+def load_recipe(source: str | Path = "default", changes: Iterable[str] = ()) -> Recipe:
+    """Read a preset or a TOML file, with changes such as `population.people=8`."""
+    presets = {path.stem: path for path in sorted(PRESETS.glob("*.toml"))}
+    try:
+        table = tomllib.loads(presets.get(str(source), Path(source)).read_text("utf-8-sig"))
+    except OSError as error:
+        raise NasionError(
+            f"Cannot read the recipe {source}: {error.strerror}. Presets: {', '.join(presets)}."
+        ) from None
+    except ValueError as error:
+        raise NasionError(f"The recipe {source} is not TOML: {error}.") from None
+    for change in changes:
+        try:
+            _merge(table, tomllib.loads(change))
+        except ValueError:
+            raise NasionError(
+                f"Write {change!r} as TOML, such as steps=500 or 'head.kind=\"point\"'."
+            ) from None
+    return from_table(Recipe, table, "recipe")
+
+
+def _merge(table: dict[str, Any], changes: dict[str, Any]) -> None:
+    for key, value in changes.items():
+        old = table.get(key)
+        # A new kind starts afresh, since its settings are not the old kind's.
+        if isinstance(value, dict) and isinstance(old, dict) and "kind" not in value:
+            _merge(old, value)
+        else:
+            table[key] = value

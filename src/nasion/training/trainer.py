@@ -1,0 +1,190 @@
+"""The one training loop: resumable, on a CPU or CUDA, in one process or under torchrun."""
+
+import json
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, distributed, nn
+from torch.utils.data import DataLoader
+
+from nasion.arrays import Array
+from nasion.errors import NasionError
+from nasion.training.checkpoint import Checkpoint
+from nasion.training.groups import Groups
+from nasion.training.losses import error_loss
+from nasion.training.networks import Network
+from nasion.training.optimisation import Optimiser
+from nasion.training.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where a run stands. `validation` is set at checkpoints, if there are real scans."""
+
+    step: int
+    loss: float
+    validation: float | None = None
+
+
+def as_tensor(array: Array | Tensor, device: torch.device) -> Tensor:
+    """An encoding's array as a network takes it: float32, or integers unchanged."""
+    tensor = torch.as_tensor(array).to(device, non_blocking=True)
+    return tensor.float() if tensor.is_floating_point() else tensor
+
+
+class _Objective(nn.Module):
+    """Network and loss as one module, so that DistributedDataParallel covers both."""
+
+    def __init__(self, network: Network, loss: nn.Module, mixed_precision: bool) -> None:
+        super().__init__()
+        self.network, self.loss, self.mixed_precision = network, loss, mixed_precision
+
+    def forward(self, inputs: list[Tensor], person: Tensor, step: int) -> Tensor:
+        inputs = self.network.backbone.augment(inputs, person)
+        with torch.autocast(person.device.type, torch.bfloat16, self.mixed_precision):
+            vectors, log_error, penalty = self.network(*inputs)
+        return self.loss(vectors, person, step) + penalty + error_loss(log_error, vectors, person)
+
+
+class Trainer:
+    """Trains a network, taking up the checkpoint at `path` if there is one.
+
+    A step's data and random numbers depend on the seed, the step and the process's rank alone,
+    so a resumed run ends with the same weights as an unbroken one.
+
+    Args:
+        recipe: What to do.
+        network: Its first weights are the start.
+        groups: The data.
+        path: The checkpoint file.
+        device: Where to compute.
+        sources: What else decides the result, such as the face model; a checkpoint made from
+            other sources or another recipe is refused.
+    """
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        network: Network,
+        groups: Groups,
+        path: Path,
+        device: torch.device,
+        sources: dict[str, Any],
+    ) -> None:
+        self.recipe, self.network, self.groups = recipe, network, groups
+        self.path, self.device = path, device
+        shared = distributed.is_available() and distributed.is_initialized()
+        self.rank = distributed.get_rank() if shared else 0
+        self.ranks = distributed.get_world_size() if shared else 1
+
+        loss = recipe.parts().loss.build(network.backbone.dimension, groups.people)
+        fast = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+        self._objective = _Objective(network, loss, recipe.optimisation.mixed_precision and fast)
+        self._objective.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._optimiser = Optimiser(self._objective, recipe.optimisation)
+
+        # Through JSON and back, so that it compares equal to a checkpoint's.
+        self._identity = json.loads(json.dumps([asdict(recipe), sources, self.ranks]))
+        self.step, self.best_step, self.best_validation = 0, 0, math.inf
+        self._best: dict[str, Tensor] = {}
+        if path.exists():
+            self._resume(Checkpoint.load(path))
+
+    def run(
+        self, validate: Callable[[Network], float] | None = None, workers: int = 0
+    ) -> Iterator[Progress]:
+        """Train to the last step, and leave the network with the weights that validated best.
+
+        Args:
+            validate: A loss on real scans, lower being better.
+            workers: Processes that prepare groups ahead of the network.
+        """
+        objective: nn.Module = self._objective
+        if self.ranks > 1:
+            objective = nn.parallel.DistributedDataParallel(objective)
+        loader = DataLoader(
+            self.groups,  # type: ignore[arg-type]
+            batch_sampler=self._schedule(self.step),
+            collate_fn=_concatenate,
+            num_workers=workers,
+            multiprocessing_context="spawn" if workers else None,
+            pin_memory=self.device.type == "cuda",
+        )
+        for batch in loader:
+            *inputs, person = (as_tensor(part, self.device) for part in batch)
+            loss = self._advance(objective.train(), inputs, person)
+            validation = None
+            if self.step % self.recipe.checkpoint_steps == 0 or self.step == self.recipe.steps:
+                validation = self._checkpoint(validate) if self.rank == 0 else None
+            yield Progress(self.step, loss, validation)
+        if self._best:
+            self.network.load_state_dict(self._best)
+
+    def _schedule(self, first_step: int) -> Iterator[list[tuple[int, int]]]:
+        """This rank's (group, visit) for each step, from one shuffled epoch after another."""
+        size, epoch, order = self.recipe.groups_per_step, -1, np.empty(0, int)
+        for step in range(first_step, self.recipe.steps):
+            batch = []
+            for turn in range(size):
+                visit, place = divmod(
+                    (step * self.ranks + self.rank) * size + turn, self.groups.count
+                )
+                if visit != epoch:
+                    rng = np.random.default_rng([self.recipe.seed, epoch := visit])
+                    order = rng.permutation(self.groups.count)
+                batch.append((int(order[place]), visit))
+            yield batch
+
+    def _advance(self, objective: nn.Module, inputs: list[Tensor], person: Tensor) -> float:
+        seeds = np.random.SeedSequence([self.recipe.seed, self.step, self.rank])
+        torch.manual_seed(int(seeds.generate_state(1)[0]))
+        loss = objective(inputs, person, self.step)
+        loss.backward()
+        if not self._optimiser.step(self.recipe.optimisation.rate_at(self.step, self.recipe.steps)):
+            if not all(part.isfinite().all() for part in inputs):
+                cause = "the batch holds NaN or infinity"
+            else:
+                what = "gradient" if loss.isfinite() else "loss"
+                cause = f"the {what} is not finite; try a lower optimisation.rate"
+            kept = f" The last checkpoint is kept in {self.path}." if self.path.exists() else ""
+            raise NasionError(f"Training stopped at step {self.step + 1}: {cause}.{kept}")
+        self.step += 1
+        return loss.item()
+
+    def _checkpoint(self, validate: Callable[[Network], float] | None) -> float | None:
+        validation = validate(self.network) if validate else None
+        if validation is None or not self.recipe.validated:
+            self.best_step = self.step
+        elif validation <= self.best_validation:
+            self.best_step, self.best_validation = self.step, validation
+            self._best = {name: t.clone() for name, t in self.network.state_dict().items()}
+        tensors = {
+            "weights": self._objective.state_dict(),
+            "moments": self._optimiser.moments(),
+            "best": self._best,
+        }
+        steps = [self.step, self.best_step, self.best_validation]
+        Checkpoint(tensors, {"identity": self._identity, "steps": steps}).save(self.path)
+        return validation
+
+    def _resume(self, checkpoint: Checkpoint) -> None:
+        if checkpoint.facts["identity"] != self._identity:
+            raise NasionError(
+                f"{self.path} is from a run with another recipe, other data or another number of "
+                "processes. Name another output, or delete that file to start again."
+            )
+        self.step, self.best_step, self.best_validation = checkpoint.facts["steps"]
+        self._objective.load_state_dict(checkpoint.tensors["weights"])
+        self._optimiser.restore(checkpoint.tensors["moments"])
+        self._best = checkpoint.tensors.get("best", {})
+
+
+def _concatenate(groups: list[tuple[dict[str, Array], Array]]) -> list[Tensor]:
+    """The groups' inputs and then their people, each as one tensor."""
+    columns = zip(*([*inputs.values(), person] for inputs, person in groups), strict=True)
+    return [torch.from_numpy(np.concatenate(column)) for column in columns]
