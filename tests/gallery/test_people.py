@@ -112,6 +112,14 @@ def test_a_refused_enrolment_changes_nothing(gallery):
     assert gallery.identify(face(1)).name == "Ada"
 
 
+def test_a_face_that_fits_somebody_else_better_is_not_added(gallery):
+    sister = Face.from_aligned(face(1).points_mm + 1.5 * face(2).points_mm)
+    gallery.enroll("Ada", face(1))
+    gallery.enroll("Bea", sister)
+    with pytest.raises(ConflictError, match="more like 'Bea'"):
+        gallery.enroll("Ada", sister)
+
+
 def test_a_doubtful_second_scan_is_stored_with_a_warning(gallery):
     gallery.enroll("Ada", face(1))
     done = gallery.enroll("Ada", face(1, take=1, noise=1.6))

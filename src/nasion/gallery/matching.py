@@ -92,7 +92,7 @@ class Matcher:
                 rows = list(stored.parts)
                 if stored.fused.any() and not force:
                     enrolled = from_row(stored.fused, model_id)
-                    warnings += check_same_person(self.recognizer, name, new, enrolled)
+                    warnings += check_same_person(self.recognizer, name, new, enrolled, lookalike)
             added = [to_row(s.template) for s in samples if store.add_scan(person, s.points_mm)]
             rows += added
             _check_scan_count(len(rows))

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from nasion.gallery.errors import ConflictError
+from nasion.gallery.results import Candidate
 from nasion.recognition import Recognizer, Template
 
 # Scans that are said to show one person are doubted only if they fail at this loose false match
 # rate. The usual rate would turn away many a true second scan, and teach operators to force.
-DOUBT_RATE = 0.05
+DOUBT_RATE = 0.1
 
 
 def plausible_score(recognizer: Recognizer) -> float:
@@ -37,7 +38,11 @@ def find_strays(recognizer: Recognizer, templates: Sequence[Template]) -> list[i
 
 
 def check_same_person(
-    recognizer: Recognizer, name: str, new: Template, enrolled: Template
+    recognizer: Recognizer,
+    name: str,
+    new: Template,
+    enrolled: Template,
+    lookalike: Candidate | None,
 ) -> list[str]:
     """Warnings about adding a face to an enrolled person.
 
@@ -45,10 +50,11 @@ def check_same_person(
         ConflictError: It is somebody else's.
     """
     comparison = recognizer.compare(new, enrolled)
-    if comparison.score < plausible_score(recognizer):
+    if comparison.score < max(plausible_score(recognizer), lookalike.score if lookalike else -1):
+        fault = f"is more like {lookalike.name!r} than" if lookalike else "does not match"
         raise ConflictError(
-            f"{name!r} is enrolled with a face that this one does not match. Choose another name"
-            " or, if it is the same person, force the enrolment or replace their scans."
+            f"This face {fault} the enrolled {name!r}. Choose another name or, if it is the same"
+            " person, force the enrolment or replace their scans."
         )
     if comparison.match:
         return []

@@ -1,0 +1,65 @@
+"""Scans and faces as the page draws them."""
+
+from typing import Any
+
+import numpy as np
+
+from nasion.arrays import Array
+from nasion.errors import NoFaceError
+from nasion.faces import Face, find_face, surface_map
+from nasion.geometry.radial import CENTRE_Z_MM, unproject
+from nasion.recognition import Recognizer
+from nasion.scans import Scan
+from nasion.server.schemas import Inspection, Surface
+
+CLOUD_POINTS = 20_000
+CLOUD_RADIUS_MM = 400.0
+
+
+def inspect_scan(scan: Scan, recognizer: Recognizer) -> Inspection:
+    """The scan around its face or, if it has none, all of it, scaled to about a head's size."""
+    try:
+        face = find_face(scan)
+        quality = recognizer.embed(face).quality
+    except NoFaceError as error:
+        points = _thinned(scan.points) * ([1, -1, -1] if scan.camera else 1.0)
+        points -= np.median(points, axis=0)
+        points *= 100 / (np.median(np.linalg.norm(points, axis=1)) or 1)
+        return Inspection(cloud=_listed(points), refusal=str(error))
+    refusal = None
+    try:
+        recognizer.embed_for_enrolment(face)
+    except NoFaceError as error:
+        refusal = str(error)
+    nose_tip = face.nose_tip_mm / face.unit_mm - scan.origin
+    offsets = scan.points - nose_tip.astype(np.float32)
+    near = np.linalg.norm(offsets, axis=1) * face.unit_mm < CLOUD_RADIUS_MM
+    cloud = _listed(_thinned(offsets[near]) * face.unit_mm @ face.rotation)
+    return Inspection(
+        cloud=cloud, face=face_surface(face), quality=quality, others=face.others, refusal=refusal
+    )
+
+
+def face_surface(face: Face, other: Face | None = None) -> Surface:
+    """A face's grid, with how far it stands out from another face if one is given."""
+    surface = surface_map(face)
+    points = unproject(surface.height_mm - CENTRE_Z_MM, surface.step_mm)
+    difference = None
+    if other is not None:
+        difference = _listed((surface.residual_mm - surface_map(other).residual_mm).ravel())
+    return Surface(
+        size=len(points), points_mm=_listed(points.reshape(-1, 3)), difference_mm=difference
+    )
+
+
+def _thinned(points: Array) -> Array:
+    """A random share, since a stride would leave a depth frame in stripes."""
+    count = min(len(points), CLOUD_POINTS)
+    return points[np.random.default_rng(0).choice(len(points), count, replace=False)]
+
+
+def _listed(rows: Array) -> list[Any]:
+    """Rows to 0.01, with None for those that hold a NaN."""
+    seen = np.isfinite(rows.reshape(len(rows), -1).sum(axis=1))
+    rounded = rows.astype(np.float64).round(2).tolist()
+    return [row if ok else None for row, ok in zip(rounded, seen, strict=True)]

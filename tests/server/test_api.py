@@ -1,0 +1,170 @@
+import io
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import asdict
+from urllib.parse import quote
+
+import numpy as np
+import pytest
+import trimesh
+
+from benchmarks.stand_in import StandInRecognizer
+from nasion import Gallery, read_scan
+from nasion.demo import CAMERA
+from nasion.scans import read_depth
+
+KIOSK = {"Authorization": "Bearer kiosk"}
+
+
+def post(client, route, *paths, other=(), headers=None, **fields):
+    files = [("scan", (path.name, path.read_bytes())) for path in paths]
+    files += [("other", (path.name, path.read_bytes())) for path in other]
+    return client.post(route, files=files, data=fields, headers=headers)
+
+
+def npy(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def test_the_answers_are_the_librarys(client, gallery, frames):
+    ada, bo, stranger = frames[:3]
+    assert post(client, "/enroll", ada[0], name="Ada").json()["added"] == 1
+    assert post(client, "/enroll", *bo[:2], name="Bo").json()["scans"] == 2
+    found = post(client, "/identify", ada[1]).json()
+    expected = gallery.identify(read_scan(ada[1], CAMERA))
+    assert found["name"] == "Ada"
+    assert found["candidates"] == [pytest.approx(asdict(c)) for c in expected.candidates]
+    unknown = post(client, "/identify", stranger[0], top=1).json()
+    assert (unknown["name"], unknown["match"], len(unknown["candidates"])) == (None, False, 1)
+    assert [post(client, "/verify", ada[1], name=n).json()["match"] for n in ("Ada", "Bo")] == [
+        True,
+        False,
+    ]
+    assert post(client, "/verify", ada[1], name="Cy").status_code == 404
+    assert post(client, "/enroll", stranger[0], name="Ada").status_code == 409
+    assert post(client, "/enroll", ada[1], name="Eve").json()["lookalike"]["name"] == "Ada"
+    listed = client.get("/people", params={"contains": "A", "limit": 1}).json()
+    assert ([person["name"] for person in listed["people"]], listed["total"]) == (["Ada"], 1)
+
+    metrics = client.get("/metrics").text
+    assert 'nasion_requests_total{route="identify",status="200"} 2.0' in metrics
+    assert "nasion_people 3.0" in metrics
+    assert "Ada" not in metrics
+
+
+def test_the_map_differs_more_between_people_than_within_one(client, frames):
+    def compare(a, b):
+        answer = post(client, "/compare", a, other=[b], difference=True).json()
+        return answer["match"], np.nanmean(
+            np.abs(np.array(answer["difference"]["difference_mm"], float))
+        )
+
+    ada, bo = frames[:2]
+    assert compare(ada[0], ada[0]) == (True, 0)
+    (same, within_mm), (other, between_mm) = compare(ada[0], ada[1]), compare(ada[0], bo[0])
+    assert (same, other) == (True, False)
+    assert 0 < within_mm < between_mm
+
+
+@pytest.mark.parametrize("unit_mm", [1, 1000])
+def test_inspect_shows_the_face_on_its_scan(client, frames, unit_mm):
+    points = read_scan(frames[0][0], CAMERA).points / unit_mm
+    shown = client.post("/inspect", files={"scan": ("face.npy", npy(points))}).json()
+    face = np.array([point for point in shown["face"]["points_mm"] if point])[::20]
+    gaps_mm = np.linalg.norm(face[:, None] - np.array(shown["cloud"]), axis=2).min(axis=1)
+    assert np.median(gaps_mm) < 4
+    assert 0 < shown["quality"] <= 1
+
+
+def test_names_stay_text(client, gallery, frames):
+    post(client, "/enroll", frames[0][0], name="first")
+    name = "first"
+    for new in ["<script>", "O'Brien", "李雷", "a/b", "../x?y#z%41", "end/"]:
+        assert (
+            client.patch(f"/people/{quote(name, safe='')}", json={"name": new}).status_code == 204
+        )
+        assert [person["name"] for person in client.get("/people").json()["people"]] == [new]
+        name = new
+    assert client.delete(f"/people/{quote(name, safe='')}").status_code == 204
+    assert gallery.names() == []
+
+
+def test_clouds_videos_and_intrinsics_can_be_uploaded(serve, frames, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    client, ada = serve(camera=None), frames[0]
+    assert "camera" in post(client, "/identify", ada[0]).json()["detail"]
+    depth = read_depth(ada[0])
+    files = {
+        "scan": ("clip.npy", npy([0 * depth, depth, depth + (depth > 0)])),
+        "intrinsics": ("camera.json", json.dumps(asdict(CAMERA))),
+    }
+    assert client.post("/enroll", files=files, data={"name": "Ada"}).json()["scans"] == 2
+    cloud = trimesh.PointCloud(read_scan(ada[1], CAMERA).points)
+    for name, kind in [("../../李 雷.PLY", "ply"), ("face.glb", "glb"), ("face.obj", "obj")]:
+        answer = client.post("/identify", files={"scan": (name, cloud.export(file_type=kind))})
+        assert answer.json()["name"] == "Ada"
+    assert list(scratch.iterdir()) == []
+
+
+def test_refusals_name_the_upload_and_the_cause(client, frames, tmp_path):
+    cut = client.post("/identify", files={"scan": ("mine.png", frames[0][0].read_bytes()[:300])})
+    assert (cut.status_code, cut.json()["no_face"]) == (422, False)
+    assert cut.json()["detail"].startswith("mine.png: The file is truncated")
+    wall = {"scan": ("wall.npy", npy(np.full_like(read_depth(frames[0][0]), 700)))}
+    refusal = client.post("/identify", files=wall).json()
+    shown = client.post("/inspect", files=wall).json()
+    assert (refusal["no_face"], refusal["detail"]) == (True, f"wall.npy: {shown['refusal']}")
+    assert shown["cloud"]
+    mixed = [*wall.items(), ("scan", ("good.png", frames[0][0].read_bytes()))]
+    done = client.post("/enroll", files=mixed, data={"name": "Ada"}).json()
+    assert (done["scans"], done["warnings"]) == (1, [f"Left out {refusal['detail']}"])
+
+    (tmp_path / "camera.json").write_text(json.dumps(asdict(CAMERA)))
+    for fields in ({"camera": str(tmp_path / "camera.json")}, {"tpo": 3}, {"top": 0}):
+        answer = post(client, "/identify", frames[0][0], **fields)
+        assert (answer.status_code, answer.json()["detail"].split(":")[0]) == (422, *fields)
+
+
+def test_the_identify_token_learns_only_the_answer(client, frames):
+    ada, stranger = frames[0], frames[1]
+    post(client, "/enroll", ada[0], name="Ada")
+
+    def ask(route, path, **fields):
+        return post(client, route, path, headers=KIOSK, **fields).json()
+
+    assert ask("/identify", ada[1]) == {"name": "Ada", "match": True}
+    assert ask("/identify", stranger[0]) == {"name": None, "match": False}
+    assert ask("/verify", ada[1], name="Ada", difference=True) == {"match": True}
+    assert ask("/verify", stranger[0], name="Ada") == {"match": False}
+    assert ask("/verify", stranger[0], name="Nobody") == {"match": False}
+
+
+def test_a_server_left_on_an_old_model_turns_unhealthy(client, gallery, frames):
+    assert client.get("/health").json() == {"status": "ok"}
+    with Gallery(gallery.label, StandInRecognizer()) as other:
+        other.prepare()
+    health, answer = client.get("/health"), post(client, "/identify", frames[0][0])
+    assert (health.status_code, answer.status_code) == (503, 503)
+    assert "Restart" in answer.json()["detail"]
+    assert gallery.label not in health.text
+
+
+def test_schemathesis_finds_nothing(client, frames, tmp_path):
+    """Set NASION_EXAMPLES for a longer search."""
+    post(client, "/enroll", frames[0][0], name="Ada")
+    # Random bytes fit the schema of a file but are no scan, so 422 is a right answer to them.
+    (tmp_path / "schemathesis.toml").write_text(
+        'checks.positive_data_acceptance.expected-statuses = ["2xx", "404", "409", "422"]'
+    )
+    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{client.base_url}/openapi.json"]
+    command += ["--checks", "all", "--seed", "1", "-H", "Authorization: Bearer full"]
+    command += ["--max-examples", os.environ.get("NASION_EXAMPLES", "5")]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Tested: 11" in done.stdout
