@@ -13,8 +13,9 @@ _FUSION_STRIDES = (16, 8, 4, 2)
 
 
 def _block(inputs: int, outputs: int) -> nn.Sequential:
+    """A block but for its ReLU, which commutes with max-pooling and is cheaper after it."""
     convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
 
 
 class _Led3d(Backbone):
@@ -35,8 +36,8 @@ class _Led3d(Backbone):
             reach = stride if stride > 2 else 1
             scales.append(max_pool2d(x, 2 * reach + 1, stride, reach))
             if stride > 2:
-                x = max_pool2d(x, 3, 2, 1)
-        cells = self.last(torch.cat(scales, 1)).flatten(2).transpose(1, 2).float()
+                x = max_pool2d(x, 3, 2, 1).relu()
+        cells = self.last(torch.cat(scales, 1).relu()).relu().flatten(2).transpose(1, 2).float()
         return Features((cells * self.attention).sum(1) + self.bias, cells.flatten(1))
 
 

@@ -1,0 +1,56 @@
+"""The flow paper's pre-training set: laser scans, each once as it is and once with noise."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nasion.errors import NasionError
+from nasion.faces import Face
+from nasion.synthesis.morphable import MorphableModel
+from nasion.synthesis.population import Population
+from nasion.synthesis.sensor import SENSOR_KINDS
+
+
+def with_noise(face: Face, variance_mm2: float, rng: np.random.Generator) -> Face:
+    """The face with independent Gaussian noise on each point's z."""
+    points = face.points_mm.copy()
+    points[:, 2] += variance_mm2**0.5 * rng.standard_normal(len(points), np.float32)
+    return replace(face, points_mm=points)
+
+
+@dataclass(frozen=True)
+class CleanAndNoisy:
+    """Unrelated people before a laser scanner, standing in for FRGC v2 and Bosphorus.
+
+    Attributes:
+        people: In each group.
+        scans: Of each person, half of them noisy copies of the others.
+        variance_mm2: Of the noise.
+    """
+
+    people: int = 30
+    scans: int = 10
+    variance_mm2: float = 16.0
+
+    def __post_init__(self) -> None:
+        if self.people < 1 or self.scans < 2 or self.scans % 2 or self.variance_mm2 < 0:
+            raise NasionError(
+                "The population needs a person, an even number of scans, and a variance of 0 or more."
+            )
+
+    def faces(
+        self, model: MorphableModel, people_rng: np.random.Generator, rng: np.random.Generator
+    ) -> Iterator[Face]:
+        """One visit's faces, each clean one followed by its noisy copy."""
+        clean = Population(
+            self.people,
+            self.scans // 2,
+            group_spread=0.0,
+            person_spread=(1.0, 1.0),
+            sensors=tuple(float(kind == "laser") for kind in SENSOR_KINDS),
+            coarse_mesh=0.0,
+        )
+        for face in clean.faces(model, people_rng, rng):
+            yield face
+            yield with_noise(face, self.variance_mm2, rng)
