@@ -11,7 +11,10 @@ from nasion.errors import NasionError
 
 FaceModelOption = Annotated[
     Path | None,
-    typer.Option("--face-model", help="ICT-FaceKit's folder. Without it, the built-in GPMM."),
+    typer.Option(
+        "--face-model",
+        help="ICT-FaceKit's folder, or a Basel or FLAME file. Without it, the built-in GPMM.",
+    ),
 ]
 ModelOutOption = Annotated[Path, typer.Option("--out", help="The model file to write.")]
 
@@ -56,7 +59,10 @@ def train(
     ] = None,
     camera_name: CameraOption = None,
     device: Annotated[str | None, typer.Option(help="cpu or cuda. By default, the best.")] = None,
-    workers: Annotated[int, typer.Option(min=0, help="Processes that generate data.")] = 0,
+    workers: Annotated[
+        int | None,
+        typer.Option(min=0, help="Processes that generate data. On CUDA, one a spare core."),
+    ] = None,
     cache: Annotated[Path | None, typer.Option(help="Where generated data are kept.")] = None,
 ) -> None:
     """Train a model on generated people. Run it again to go on from its last checkpoint."""

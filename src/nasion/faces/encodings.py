@@ -7,6 +7,8 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.faces.face import Face
+from nasion.faces.hierarchy import PointHierarchy
+from nasion.faces.normal_map import NormalMap, SurfaceNormals
 from nasion.faces.surface import surface_map
 
 
@@ -37,4 +39,9 @@ def channels(density: Array, offset_mm: Array, roughness_mm: Array) -> Array:
     )
 
 
-ENCODINGS: dict[str, type[Encoding]] = {"surface": SurfaceEncoding}
+ENCODINGS: dict[str, type[Encoding]] = {
+    "surface": SurfaceEncoding,
+    "point-hierarchy": PointHierarchy,
+    "normal-map": NormalMap,
+    "surface-normals": SurfaceNormals,
+}

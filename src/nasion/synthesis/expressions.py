@@ -7,6 +7,8 @@ import numpy as np
 from nasion.arrays import Array
 from nasion.synthesis.morphable import MorphableModel
 
+FULLEST = 1.15  # The largest coefficient of a blendshape.
+
 # How often each is drawn, and its blendshapes at full strength. A name covers both sides.
 _EXPRESSIONS: tuple[tuple[float, dict[str, float]], ...] = (
     (5.0, {}),
@@ -56,12 +58,33 @@ def _prototypes(names: tuple[str, ...]) -> Array:
     )
 
 
-def random_expression(model: MorphableModel, rng: np.random.Generator) -> Array:
-    """Draw expression coefficients: a familiar expression, unevenly made, with stray movement."""
+def random_expression(
+    model: MorphableModel, rng: np.random.Generator, spread: float | None = None
+) -> Array:
+    """Draw expression coefficients β, and mix in one of the model's guides if it has any.
+
+    That is equation 11 of Sur3dNet-Face: β_F = λ β_E + (1 − λ) β, with λ uniform in 0..1.
+
+    Args:
+        model: Whose coefficients they are.
+        rng: The source of chance.
+        spread: The deviation of principal components. By default it is drawn from 0..1.
+    """
+    blendshapes = model.blendshapes
+    beta = _familiar(model, rng) if blendshapes.any() else np.zeros(len(blendshapes))
+    if not blendshapes.all():
+        normal = rng.normal(size=len(beta)) * (rng.uniform(0, 1) if spread is None else spread)
+        beta = np.where(blendshapes, beta, normal)
+    if model.guides is None:
+        return beta
+    share = rng.random()
+    return share * rng.choice(model.guides) + (1 - share) * beta
+
+
+def _familiar(model: MorphableModel, rng: np.random.Generator) -> Array:
+    """A familiar expression, unevenly made, with stray movement."""
     count = len(model.expression_mm)
-    if not model.expression_names:
-        return rng.normal(size=count) * rng.uniform(0, 1)
     prototype = _prototypes(model.expression_names)[rng.choice(len(_ODDS), p=_ODDS / _ODDS.sum())]
     beta = prototype * rng.uniform(0.35, 1.0) * rng.uniform(0.75, 1.25, count)
     stray = rng.exponential(0.12, count) * (rng.random(count) < rng.uniform(0.05, 0.35))
-    return np.clip(beta + stray, 0, 1.15)
+    return np.clip(beta + stray, 0, FULLEST)

@@ -1,10 +1,12 @@
 """Morphable face models, widened by Gaussian-process deformations."""
 
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
 
 from nasion.arrays import Array
+from nasion.errors import NasionError
 from nasion.geometry.fields import random_field
 
 # Length scale and standard deviation, in mm, of each layer of deformation.
@@ -20,14 +22,15 @@ class MorphableModel:
     z out of the face, and the mean's nose tip at zero.
 
     Attributes:
-        name: What a model card credits.
+        name: What a model card credits. It also keys caches of generated people.
         mean_mm: (V, 3) vertices.
         triangles: (T, 3) int32.
         shape_mm: (K, V, 3) offsets for one standard deviation of each α.
         expression_mm: (E, V, 3) offsets for β = 1.
         expression_names: ARKit-style names where the expressions are blendshapes with β in
-            0..1; empty where they are principal components with β ~ N(0, 1).
+            0..1. A principal component, with β ~ N(0, 1), has an empty name or none.
         deformation: How strongly `deform` widens the population by default.
+        guides: (G, E) coefficients fitted to real expressions, to mix into those drawn.
     """
 
     name: str
@@ -37,6 +40,42 @@ class MorphableModel:
     expression_mm: Array
     expression_names: tuple[str, ...] = ()
     deformation: float = 1.0
+    guides: Array | None = None
+
+    @classmethod
+    def from_arrays(
+        cls,
+        family: str,
+        mean_mm: Array,
+        triangles: Array,
+        shape_mm: Array,
+        expression_mm: Array,
+        expression_names: tuple[str, ...] = (),
+    ) -> "MorphableModel":
+        """Check a file's arrays, put the foremost vertex at zero, and name them by checksum."""
+        parts = [np.ascontiguousarray(a, np.float32) for a in (mean_mm, shape_mm, expression_mm)]
+        mean, shape, expression = parts
+        if not (
+            mean.shape[1:] == triangles.shape[1:] == (3,)
+            and shape.shape[1:] == expression.shape[1:] == mean.shape
+            and all(part.size and np.isfinite(part).all() for part in (*parts, triangles))
+            and 0 <= triangles.min() <= triangles.max() < len(mean)
+        ):
+            raise NasionError(f"The arrays of this {family} are not finite or do not fit together.")
+        if not 80 < (width_mm := np.ptp(mean[:, 0])) < 600:
+            raise NasionError(
+                f"The mean head of this {family} is {width_mm:.3g} mm wide. Use the published "
+                "file, in its own units."
+            )
+        checksum = zlib.crc32(expression.data, zlib.crc32(shape.data, zlib.crc32(mean.data)))
+        mean = mean - mean[mean[:, 2].argmax()]
+        rows = np.ascontiguousarray(triangles, np.int32)
+        return cls(f"{family} ({checksum:08x})", mean, rows, shape, expression, expression_names)
+
+    @property
+    def blendshapes(self) -> Array:
+        """(E,) whether each expression is a blendshape."""
+        return np.array(self.expression_names or ("",) * len(self.expression_mm)) != ""
 
     @property
     def nose_tip(self) -> int:

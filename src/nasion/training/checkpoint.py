@@ -39,5 +39,5 @@ class Checkpoint:
                     part, name = key.split("/")
                     tensors.setdefault(part, {})[name] = file.get_tensor(key)
                 return cls(tensors, json.loads(file.metadata()["facts"]))
-        except safetensors.SafetensorError as error:
+        except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
             raise NasionError(f"{path} is damaged ({error}). Delete it to start again.") from None

@@ -19,26 +19,37 @@ class Optimisation:
         weight_decay: L2 under "adam", decoupled under "muon".
         decay_steps: Divide the rate by 10 after each so many steps. With 0, the rate warms up,
             holds, and falls linearly to zero over the last 70% of the run.
+        norm_momentum: Batch norm's momentum, which halves whenever the rate is divided. With 0,
+            each layer keeps its own.
         clip: The largest norm of a gradient, or 0 for no limit.
-        mixed_precision: Run the backbone in bfloat16, on CUDA and on CPUs that have it built in.
+        mixed_precision: Run the backbone in bfloat16, on GPUs and CPUs that have it built in.
     """
 
     method: str = "muon"
     rate: float = 3e-3
     weight_decay: float = 0.05
     decay_steps: int = 0
+    norm_momentum: float = 0.0
     clip: float = 5.0
     mixed_precision: bool = True
 
     def __post_init__(self) -> None:
         if self.method not in ("adam", "muon"):
             raise NasionError(f"optimisation.method must be adam or muon, not {self.method!r}.")
+        if not min(self.rate, self.weight_decay, self.decay_steps, self.clip) >= 0:
+            raise NasionError("optimisation's rate, decays and clip must not be negative.")
+        if not 0 <= self.norm_momentum <= 1:
+            raise NasionError("optimisation.norm_momentum must lie from 0 to 1.")
 
     def rate_at(self, step: int, steps: int) -> float:
         """The learning rate of a step, counted from 0."""
         if self.decay_steps:
             return self.rate * 0.1 ** (step // self.decay_steps)
         return self.rate * min((step + 1) / 30, 1, (1 - step / steps) / 0.7)
+
+    def norm_momentum_at(self, step: int) -> float:
+        """Batch norm's momentum at a step, counted from 0."""
+        return self.norm_momentum * 0.5 ** (step // self.decay_steps if self.decay_steps else 0)
 
 
 def _matrix(tensor: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ from nasion.synthesis.morphable import MorphableModel
 from nasion.synthesis.population import Population
 from nasion.training.export import to_onnx
 from nasion.training.groups import GeneratedGroups, Groups, encode_all
+from nasion.training.guidance import guide
 from nasion.training.networks import Network
 from nasion.training.real import RealFaces, validation_loss
 from nasion.training.recipe import Recipe
@@ -39,12 +40,13 @@ class Resources:
 
     Attributes:
         device: "cpu", "cuda", or None for CUDA where there is one.
-        workers: Processes that generate data beside the one that trains.
+        workers: Processes that generate data beside the one that trains; by default, one on each
+            spare core beside a GPU, and none on a CPU.
         cache: The folder for generated groups; by default it lies beside the output.
     """
 
     device: str | None = None
-    workers: int = 0
+    workers: int | None = None
     cache: Path | None = None
 
 
@@ -75,7 +77,8 @@ def train(
     validate = None
     if real:
         check_people(real.subjects)
-        _guides, judges = real.halves()
+        guides, judges = real.halves()
+        face_model = guide(face_model, guides) if recipe.guided else face_model
         judged = encode_all(parts.encoding, judges.faces)
 
         def validate(network: Network) -> float:

@@ -9,25 +9,40 @@ from typing import Any, NamedTuple
 from nasion.errors import NasionError
 from nasion.faces.encodings import ENCODINGS, Encoding
 from nasion.settings import choose, from_table
+from nasion.synthesis.clean_and_noisy import CleanAndNoisy
+from nasion.synthesis.gpmm import Gpmm
 from nasion.synthesis.population import People, Population
+from nasion.training.a_softmax import ASoftmax
+from nasion.training.heads import Flow, Gaussian
+from nasion.training.led3d import Led3d
 from nasion.training.losses import Contrastive, LossSettings
 from nasion.training.networks import BackboneSettings, HeadSettings, Point
 from nasion.training.optimisation import Optimisation
+from nasion.training.softmax import Softmax
+from nasion.training.sur3d import Sur3dNet
 from nasion.training.surface_net import SurfaceNet
 
 PRESETS = Path(__file__).parent / "recipes"
 
 POPULATIONS: dict[str, type[People]] = {
     "look-alikes": Population,
+    "gpmm": Gpmm,
+    "clean-and-noisy": CleanAndNoisy,
 }
 BACKBONES: dict[str, type[BackboneSettings]] = {
     "surface-net": SurfaceNet,
+    "sur3d": Sur3dNet,
+    "led3d": Led3d,
 }
 HEADS: dict[str, type[HeadSettings]] = {
     "point": Point,
+    "gaussian": Gaussian,
+    "flow": Flow,
 }
 LOSSES: dict[str, type[LossSettings]] = {
     "contrastive": Contrastive,
+    "a-softmax": ASoftmax,
+    "softmax": Softmax,
 }
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from torch.utils.data import DataLoader
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
+from nasion.parallel import core_count
+from nasion.settings import from_table
 from nasion.training.checkpoint import Checkpoint
 from nasion.training.groups import Groups
 from nasion.training.losses import error_loss
@@ -35,6 +38,19 @@ def as_tensor(array: Array | Tensor, device: torch.device) -> Tensor:
     """An encoding's array as a network takes it: float32, or integers unchanged."""
     tensor = torch.as_tensor(array).to(device, non_blocking=True)
     return tensor.float() if tensor.is_floating_point() else tensor
+
+
+def default_workers(device: torch.device) -> int:
+    """Processes to generate data: a GPU's share of the spare cores. A CPU has none to spare."""
+    if device.type == "cpu":
+        return 0
+    return max(core_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1, 1)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 class _Objective(nn.Module):
@@ -83,8 +99,8 @@ class Trainer:
         self.ranks = distributed.get_world_size() if shared else 1
 
         loss = recipe.parts().loss.build(network.backbone.dimension, groups.people)
-        fast = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
-        self._objective = _Objective(network, loss, recipe.optimisation.mixed_precision and fast)
+        mixed_precision = recipe.optimisation.mixed_precision and _has_bfloat16(device)
+        self._objective = _Objective(network, loss, mixed_precision)
         self._objective.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._optimiser = Optimiser(self._objective, recipe.optimisation)
 
@@ -94,16 +110,25 @@ class Trainer:
         self._best: dict[str, Tensor] = {}
         if path.exists():
             self._resume(Checkpoint.load(path))
+        if self.ranks > 1:
+            extremes = torch.tensor([self.step, -self.step], device=device)
+            distributed.all_reduce(extremes, distributed.ReduceOp.MAX)
+            if extremes.sum():
+                raise NasionError(
+                    f"The processes do not all see the same {path}. Put the output on a shared "
+                    "disk, or copy that file from the first machine to the others."
+                )
 
     def run(
-        self, validate: Callable[[Network], float] | None = None, workers: int = 0
+        self, validate: Callable[[Network], float] | None = None, workers: int | None = None
     ) -> Iterator[Progress]:
         """Train to the last step, and leave the network with the weights that validated best.
 
         Args:
             validate: A loss on real scans, lower being better.
-            workers: Processes that prepare groups ahead of the network.
+            workers: Processes that prepare groups ahead of the network, or `default_workers`.
         """
+        workers = default_workers(self.device) if workers is None else workers
         objective: nn.Module = self._objective
         if self.ranks > 1:
             objective = nn.parallel.DistributedDataParallel(objective)
@@ -143,6 +168,10 @@ class Trainer:
     def _advance(self, objective: nn.Module, inputs: list[Tensor], person: Tensor) -> float:
         seeds = np.random.SeedSequence([self.recipe.seed, self.step, self.rank])
         torch.manual_seed(int(seeds.generate_state(1)[0]))
+        if momentum := self.recipe.optimisation.norm_momentum_at(self.step):
+            for layer in self.network.modules():
+                if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+                    layer.momentum = momentum
         loss = objective(inputs, person, self.step)
         loss.backward()
         if not self._optimiser.step(self.recipe.optimisation.rate_at(self.step, self.recipe.steps)):
@@ -173,7 +202,10 @@ class Trainer:
         return validation
 
     def _resume(self, checkpoint: Checkpoint) -> None:
-        if checkpoint.facts["identity"] != self._identity:
+        recipe, *rest = checkpoint.facts["identity"]
+        # Settings that are newer than the checkpoint take their defaults.
+        recipe = json.loads(json.dumps(asdict(from_table(Recipe, recipe, str(self.path)))))
+        if [recipe, *rest] != self._identity:
             raise NasionError(
                 f"{self.path} is from a run with another recipe, other data or another number of "
                 "processes. Name another output, or delete that file to start again."
