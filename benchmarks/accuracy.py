@@ -8,7 +8,6 @@ from functools import cache
 from itertools import combinations, permutations
 
 import numpy as np
-from nasion.recognition.adaptation import held_out_recognizer
 
 from benchmarks import population
 from benchmarks.matchers import Count, Faces, Scores, embed, icp_scores, model_scores, stacked
@@ -19,6 +18,7 @@ from nasion.evaluation.datasets import Record, load_dataset
 from nasion.evaluation.protocols import NOISE_VARIANCES_MM2
 from nasion.parallel import try_each
 from nasion.recognition import shipped_models
+from nasion.recognition.adaptation import held_out_recognizer
 
 PAGE = ROOT / "docs" / "accuracy.md"
 BLOCK = re.compile(r"(?<=<!-- tables -->\n).*(?=<!-- end of tables -->)", re.DOTALL)
@@ -118,7 +118,7 @@ def truedepth(models: Models, icp: bool) -> Iterator[str]:
         cloud, *frames = embed(model, faces)
         results = [cloud and frame and model.compare(frame, cloud) for frame in frames]
         cells = [
-            f"{r.score:.2f} {'≥' if r.match else '<'} {r.threshold:.2f}" if r else "failed"
+            f"{r.score:.3f} {'≥' if r.match else '<'} {r.threshold:.3f}" if r else "failed"
             for r in results
         ]
         rows.append(
