@@ -28,6 +28,14 @@ ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("NASION_DATA", ROOT.parent / "shared" / "data"))
 CACHE = ROOT / "runs" / "benchmark-cache"
 
+# Read on import, as the code is, so that an edit during a run cannot relabel the old code's faces.
+_SOURCES = [Path(__file__).read_bytes()] + [
+    path.read_bytes()
+    for pattern in ("faces/**/*", "geometry/*", "synthesis/render.py", "scans/scan.py")
+    for path in sorted(Path(nasion.__file__).parent.glob(pattern))
+    if path.suffix in (".py", ".npy", ".npz", ".onnx")
+]
+
 GROUPS = [
     "-".join(parts)
     for parts in product(["african", "asian", "caucasian"], ["female", "male"], ["young", "old"])
@@ -38,7 +46,6 @@ CAMERA, FRAME = Camera(365.0, 365.0, depth_unit_mm=1.0), (256, 224)
 # The deviation of each slider about the group's head. It sets how alike a group is; see
 # `python -m benchmarks.accuracy --only likeness`.
 SLIDER_DEVIATION = 0.3
-_FINDER_FILES = (".py", ".npy", ".npz", ".onnx")
 _SEED = 20_260_101
 _NOT_IDENTITY = re.compile(r"neck/|trunk|head-trans|head-angle")
 _OPPOSITES = "decr|incr|down|up|in|out|backward|forward|concave|convex|compress|uncompress|l|r"
@@ -223,12 +230,8 @@ def found_faces(shots: Sequence[Shot]) -> list[Face | None]:
         points = [getattr(face, "points_mm", np.empty((0, 3))).astype(np.float16) for face in faces]
         return {"points": np.concatenate(points), "sizes": np.array([len(p) for p in points])}
 
-    package = Path(nasion.__file__).parent
-    sources = [Path(__file__), package / "synthesis" / "render.py", package / "scans" / "scan.py"]
-    for layer in ("faces", "geometry"):
-        sources += sorted(p for p in (package / layer).rglob("*.*") if p.suffix in _FINDER_FILES)
     name = f"faces-{digest([repr(list(shots)).encode()])}"
-    stored = cached(name, (source.read_bytes() for source in sources), find)
+    stored = cached(name, _SOURCES, find)
     pieces = np.split(stored["points"], np.cumsum(stored["sizes"])[:-1])
     return [Face.from_aligned(points) if len(points) else None for points in pieces]
 
