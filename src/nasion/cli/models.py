@@ -49,7 +49,13 @@ def synth(
 
 def train(
     out: ModelOutOption,
-    recipe: Annotated[str, typer.Option(help="A preset's name, or a TOML file.")] = "default",
+    recipe: Annotated[
+        str | None,
+        typer.Option(
+            help="A preset's name, or a TOML file.",
+            show_default="default, or with --start that model's own, made short and slow",
+        ),
+    ] = None,
     changes: Annotated[
         list[str] | None, typer.Option("--set", help="Change the recipe, as in steps=500.")
     ] = None,
@@ -57,6 +63,17 @@ def train(
     real: Annotated[
         Path | None, typer.Option(help="A small dataset of real people, to steer and calibrate.")
     ] = None,
+    start: Annotated[
+        str | None, typer.Option(help="Begin from a shipped model's weights, or a model file's.")
+    ] = None,
+    dataset_path: Annotated[
+        Path | None, typer.Option("--dataset", help="Train on this dataset, not generated people.")
+    ] = None,
+    protocol: Annotated[
+        str | None, typer.Option(help="Whose training split of --dataset, such as lock3dface-2a.")
+    ] = None,
+    frames: Annotated[int, typer.Option(min=1, help="The most frames to take of a video.")] = 10,
+    later_visit: Annotated[Path | None, typer.Option(help="As for `nasion evaluate`.")] = None,
     camera_name: CameraOption = None,
     device: Annotated[str | None, typer.Option(help="cpu or cuda. By default, the best.")] = None,
     workers: Annotated[
@@ -65,18 +82,32 @@ def train(
     ] = None,
     cache: Annotated[Path | None, typer.Option(help="Where generated data are kept.")] = None,
 ) -> None:
-    """Train a model on generated people. Run it again to go on from its last checkpoint."""
+    """Train or fine-tune a model. Run it again to go on from its last checkpoint."""
     if not all(map(find_spec, ("torch", "onnxscript", "safetensors"))):
         raise NasionError("Training needs the `train` extra: pip install '.[train]' in a clone.")
     from nasion.evaluation.datasets import load_dataset
     from nasion.synthesis.models import load_face_model
     from nasion.training import pipeline
+    from nasion.training.finetuning import Start, training_faces, training_records
     from nasion.training.real import RealFaces
     from nasion.training.recipe import load_recipe
     from nasion.training.trainer import Progress
 
-    settings = load_recipe(recipe, changes or ())
-    faces = None
+    first = Start.of(start) if start else None
+    if first and not recipe:
+        settings = first.fine_tuning(changes or ())
+    else:
+        settings = load_recipe(recipe or "default", changes or ())
+    faces = trained = None
+    if dataset_path is not None:
+        if real is not None and real.resolve() == dataset_path.resolve():
+            raise NasionError("--real needs other people than --dataset. Leave --real out.")
+        dataset = load_dataset(dataset_path, load_camera(camera_name), later_visit=later_visit)
+        records = training_records(dataset, protocol)
+        warn(f"Training on {len(records):,} of the dataset's {len(dataset.records):,} files.")
+        trained = training_faces(dataset, records, frames)
+    elif protocol or later_visit:
+        raise NasionError("--protocol and --later-visit need a --dataset.")
     if real is not None:
         dataset = load_dataset(real, load_camera(camera_name))
         faces = RealFaces.of(dataset, dataset.split().training or dataset.records)
@@ -93,5 +124,14 @@ def train(
 
     resources = pipeline.Resources(device, workers, cache)
     model = load_face_model(face_model)
-    pipeline.train(settings, model, out, real=faces, resources=resources, report=report)
+    pipeline.train(
+        settings,
+        model,
+        out,
+        real=faces,
+        start=first,
+        dataset=trained,
+        resources=resources,
+        report=report,
+    )
     say(f"Wrote {out}")

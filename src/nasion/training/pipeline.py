@@ -22,6 +22,7 @@ from nasion.recognition.templates import quality_of
 from nasion.synthesis.morphable import MorphableModel
 from nasion.synthesis.population import Population
 from nasion.training.export import to_onnx
+from nasion.training.finetuning import DatasetGroups, Start, hold_out
 from nasion.training.groups import GeneratedGroups, Groups, encode_all
 from nasion.training.guidance import guide
 from nasion.training.networks import Network
@@ -56,6 +57,8 @@ def train(
     out: Path,
     *,
     real: RealFaces | None = None,
+    start: Start | None = None,
+    dataset: RealFaces | None = None,
     resources: Resources = Resources(),
     report: Callable[[Progress], None] = lambda progress: None,
 ) -> None:
@@ -69,12 +72,17 @@ def train(
         out: The model file.
         real: A few real people. The first half guide generation, the rest choose the checkpoint,
             and all give the statistics and the threshold.
+        start: The first weights, instead of random ones.
+        dataset: Real people to train on, instead of generated ones. Unless `real` is given, some
+            of them are held out for its part.
         resources: What to compute with.
         report: Called after each step.
     """
     parts, folder = recipe.parts(), out.with_suffix(".run")
     folder.mkdir(parents=True, exist_ok=True)
     validate = None
+    if dataset and not real:
+        dataset, real = hold_out(dataset)
     if real:
         check_people(real.subjects)
         guides, judges = real.halves()
@@ -93,8 +101,15 @@ def train(
         "real_people": len(real.people) if real else 0,
         "real_scans": len(real.faces) if real else 0,
     }
+    if dataset:
+        size, scans = parts.population.people, parts.population.scans
+        groups = DatasetGroups(dataset, parts.encoding, size, scans, recipe.seed)
+        sources |= {"dataset_people": groups.people, "dataset_scans": len(dataset.faces)}
     example = {name: array[:2] for name, array in groups[0, 0][0].items()}
     network = build_network(recipe, example)
+    if start:
+        start.load_into(network)
+        sources["start"] = start.model_id
     with _process_group(resources.device) as device:
         trainer = Trainer(
             recipe, network, groups, folder / "checkpoint.safetensors", device, sources

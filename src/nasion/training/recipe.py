@@ -129,6 +129,11 @@ def load_recipe(source: str | Path = "default", changes: Iterable[str] = ()) -> 
         ) from None
     except ValueError as error:
         raise NasionError(f"The recipe {source} is not TOML: {error}.") from None
+    return changed_recipe(table, changes)
+
+
+def changed_recipe(table: dict[str, Any], changes: Iterable[str]) -> Recipe:
+    """The recipe of a table, once the changes, which are TOML, have been made to it."""
     for change in changes:
         try:
             _merge(table, tomllib.loads(change))

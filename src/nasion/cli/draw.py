@@ -1,0 +1,83 @@
+"""`nasion draw`: pictures of what a model makes of noisy scans."""
+
+import io
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nasion.cli.options import CameraOption, ModelOption, load_camera, say
+from nasion.errors import NasionError, NoFaceError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PictureOption = Annotated[Path, typer.Option("--out", help="The PNG file to write.")]
+_MOST_SCANS = 12
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(help="Draw a model's posteriors and embeddings.", no_args_is_help=True)
+    group.command()(posterior)
+    group.command()(embeddings)
+    app.add_typer(group, name="draw")
+
+
+def posterior(
+    scans: Annotated[list[Path], typer.Argument(help=f"Up to {_MOST_SCANS} scans.")],
+    out: PictureOption,
+    model: ModelOption = "led3d-flow",
+    camera: CameraOption = None,
+) -> None:
+    """Draw each scan's Gaussian posterior above its flow posterior."""
+    _require("matplotlib", "torch", "safetensors")
+    from nasion import find_face, read_scan
+    from nasion.training.finetuning import Start
+    from nasion.training.posterior_pictures import posterior_figure
+
+    if len(scans) > _MOST_SCANS:
+        raise NasionError(f"Give at most {_MOST_SCANS} scans, not {len(scans)}.")
+    faces = []
+    for path in scans:
+        try:
+            faces.append(find_face(read_scan(path, load_camera(camera))))
+        except NoFaceError as error:
+            raise NoFaceError(f"{path}: {error}") from None
+    _save(posterior_figure(Start.of(model), faces), out)
+
+
+def embeddings(
+    dataset: Annotated[Path, typer.Argument(help="A CSV manifest, or a folder per person.")],
+    out: PictureOption,
+    models: Annotated[
+        list[str] | None,
+        typer.Option("--model", help="Repeat to compare. By default, all that ship."),
+    ] = None,
+    camera: CameraOption = None,
+    people: Annotated[int, typer.Option(min=2, max=100, help="Use the first so many.")] = 10,
+) -> None:
+    """Draw how far depth noise moves an embedding, and how embeddings cluster by person."""
+    _require("matplotlib")
+    from nasion.evaluation.datasets import load_dataset
+    from nasion.evaluation.embedding_pictures import NoisyEmbeddings
+    from nasion.recognition import Recognizer, shipped_models
+
+    recognizers = {name: Recognizer(name) for name in models or shipped_models()}
+    found = NoisyEmbeddings.of(load_dataset(dataset, load_camera(camera)), recognizers, people)
+    _save(found.figure(), out)
+
+
+def _require(*modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise NasionError("Drawing needs the `train` extra: pip install '.[train]' in a clone.")
+
+
+def _save(figure: "Figure", out: Path) -> None:
+    from PIL import Image
+
+    from nasion.faces.picture import save_picture
+
+    figure.savefig(content := io.BytesIO(), format="png")
+    save_picture(Image.open(content).convert("RGB"), out)
+    say(f"Wrote {out}")

@@ -1,0 +1,155 @@
+"""Start from a trained model, and train on a dataset's real people."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor
+
+from nasion.arrays import Array
+from nasion.errors import NasionError
+from nasion.evaluation.datasets import Dataset, Record
+from nasion.evaluation.records import capture_of, evenly, grouped
+from nasion.faces.encodings import Encoding
+from nasion.recognition import Recognizer
+from nasion.recognition.adaptation import LEAST_PEOPLE
+from nasion.settings import from_table
+from nasion.training.export import read_weights
+from nasion.training.groups import encode_all
+from nasion.training.networks import Network
+from nasion.training.real import RealFaces
+from nasion.training.recipe import Recipe, changed_recipe
+
+# Gentle enough to keep what the model knows. The loss has no classifier to learn afresh.
+_FINE_TUNING = """
+steps = 500
+checkpoint_steps = 100
+guided = false
+validated = true
+loss.kind = "contrastive"
+optimisation = {method = "adam", rate = 1e-4, weight_decay = 0, decay_steps = 0, norm_momentum = 0}
+"""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Start:
+    """A model file's weights, and the recipe that made them."""
+
+    model_id: str
+    recipe: Recipe
+    weights: dict[str, Tensor]
+
+    @classmethod
+    def of(cls, model: str | Path) -> "Start":
+        """Read a shipped model or a file."""
+        recognizer = Recognizer(model)
+        table = recognizer.description.provenance.get("recipe")
+        recipe = from_table(Recipe, table, f"The recipe in {model}")
+        return cls(recognizer.model_id, recipe, read_weights(recognizer.model_bytes))
+
+    def fine_tuning(self, changes: Iterable[str] = ()) -> Recipe:
+        """The model's own recipe with a short, slow schedule, and then these changes."""
+        table = json.loads(json.dumps(asdict(self.recipe))) | {"name": f"{self.recipe.name}-tuned"}
+        return changed_recipe(table, [_FINE_TUNING, *changes])
+
+    def load_into(self, network: Network) -> None:
+        """Give the network these weights. What its head has beyond the model's stays as it is."""
+        own = network.state_dict()
+        for name in sorted(own.keys() | self.weights.keys()):
+            shapes = {part[name].shape for part in (own, self.weights) if name in part}
+            in_both = name in own and name in self.weights
+            if len(shapes) > 1 or not (in_both or name.startswith("head.")):
+                raise NasionError(
+                    f"The recipe's network is not that of {self.recipe.name}: they differ in "
+                    f"{name}. Leave out --recipe, or keep the model's encoding and layer sizes."
+                )
+        network.load_state_dict(self.weights, strict=False)
+
+
+def training_records(dataset: Dataset, protocol: str | None) -> list[Record]:
+    """A protocol's training split; all records if none is named and the dataset's own has none."""
+    records = dataset.split(protocol).training
+    if protocol and not records:
+        raise NasionError(
+            f"The protocol {protocol!r} sets no scans of {dataset.path} aside for training. Leave "
+            "out --protocol to train on them all, or give some the role train in a manifest."
+        )
+    return records or dataset.records
+
+
+def training_faces(dataset: Dataset, records: Iterable[Record], frames: int) -> RealFaces:
+    """The records' faces, with at most `frames` evenly spaced ones from each video."""
+    chosen = [
+        replace(record, keep=min(record.keep or frames, frames))
+        for video in grouped(records, capture_of)
+        for record in evenly(video, frames)
+    ]
+    return RealFaces.of(dataset, chosen)
+
+
+def hold_out(faces: RealFaces) -> tuple[RealFaces, RealFaces]:
+    """The people to train on, and the last tenth of those who have several scans.
+
+    A network sets its training people further apart than strangers, so a threshold fitted on them
+    would be too lenient.
+    """
+    repeated = [person for person, scans in Counter(faces.subjects).items() if scans > 1]
+    count = max(LEAST_PEOPLE, len(repeated) // 10)
+    if len(repeated) < count + 2:
+        raise NasionError(
+            f"Training needs at least {count + 2} people with two or more usable scans each, since "
+            f"{count} are held out for the threshold. The dataset has {len(repeated)}."
+        )
+    held = np.isin(faces.subjects, repeated[-count:])
+    trained, judged = (
+        RealFaces(list(compress(faces.faces, chosen)), list(compress(faces.subjects, chosen)))
+        for chosen in (~held, held)
+    )
+    return trained, judged
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DatasetGroups:
+    """Real people, dealt into new groups at each visit, each with a new choice of their scans.
+
+    Attributes:
+        real: The faces.
+        encoding: Applied at each visit, with its augmentations.
+        size: People in a group.
+        scans: Of each. Someone who has fewer repeats them.
+        seed: Decides the deal.
+    """
+
+    real: RealFaces
+    encoding: Encoding
+    size: int
+    scans: int
+    seed: int
+
+    @cached_property
+    def _rows(self) -> list[list[int]]:
+        return grouped(range(len(self.real.faces)), self.real.subjects.__getitem__)
+
+    @property
+    def people(self) -> int:
+        """How many people there are in all."""
+        return len(self._rows)
+
+    @property
+    def count(self) -> int:
+        """How many groups hold everybody; the last is filled up from the first."""
+        return -(-self.people // self.size)
+
+    def __getitem__(self, key: tuple[int, int]) -> tuple[dict[str, Array], Array]:
+        group, visit = key
+        order = np.random.default_rng([self.seed, visit]).permutation(self.people)
+        people = np.roll(order, -group * self.size)[: self.size]
+        rng = np.random.default_rng([self.seed, visit, group + 1])
+        rows = [np.resize(rng.permutation(self._rows[person]), self.scans) for person in people]
+        faces = (self.real.faces[row] for row in np.ravel(rows))
+        return encode_all(self.encoding, faces, rng), people.repeat(self.scans)
