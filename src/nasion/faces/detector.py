@@ -25,7 +25,7 @@ Network = Callable[[Array], Array]
 _LEAST_GUESS, _LEAST_VERDICT, _SURE_VERDICT = -4.0, 0.0, 3.0  # Log-odds.
 _MOST_GUESSES = 10
 _FACES_APART_MM = 110.0
-_SCALES_MM = np.array([15.0, 12.0, 9.0, 7.0, 6.0, 6.0])
+_SCALES_MM = np.array([8.0, 6.0, 5.0, 4.0, 4.0, 4.0])
 
 
 @dataclass(frozen=True, eq=False)

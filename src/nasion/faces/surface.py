@@ -12,7 +12,7 @@ from nasion.geometry.registration import to_frame
 
 MAP_SIZE = 64
 SEEN = 0.05  # Points per cell from which the cell counts as seen.
-_SCALES_MM = np.array([12.0, 8.0, 6.0, 5.0, 5.0])
+_SCALES_MM = np.array([5.0, 4.0, 3.5, 3.0, 3.0, 3.0])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

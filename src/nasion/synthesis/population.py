@@ -1,7 +1,7 @@
 """Groups of look-alike people, and their scans."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -53,7 +53,7 @@ class Population:
         sensors: The odds of each of `SENSOR_KINDS`.
         other_sensor: The chance that a scan comes from another sensor than the group's.
         yaw_deg: The largest turn of the head.
-        occlusion: The chance of glasses, a hand or a mask.
+        occlusion: The chance of glasses, a hand, a mask or a held object.
         coarse_mesh: The chance that a scan is reduced to triangles of 5 to 12 mm.
         skin_mm: Standard deviation of the soft tissue's movement between scans.
     """
@@ -62,10 +62,10 @@ class Population:
     scans: int = 4
     group_spread: float = 1.0
     person_spread: tuple[float, ...] = (0.5, 1.0)
-    sensors: tuple[float, ...] = (0.55, 0.17, 0.14, 0.14)
+    sensors: tuple[float, ...] = (0.55, 0.17, 0.08, 0.2)
     other_sensor: float = 0.2
     yaw_deg: float = 60.0
-    occlusion: float = 0.12
+    occlusion: float = 0.25
     coarse_mesh: float = 0.03
     skin_mm: float = 0.3
 
@@ -94,7 +94,9 @@ class Population:
         loose = np.clip(1 - head_mm[:, 1:2] / 30, 1, 2.5) * np.float32(self.skin_mm / 3**0.5)
         skin = loose * random_field(head_mm, 40.0, rng)
         for scan, vertices in enumerate(head_mm + model.expression(betas)):
-            vertices += skin @ (rng.standard_normal((3, 3), np.float32) * _SKIN_AXES)
+            vertices += skin @ (
+                rng.standard_normal((3, 3), np.float32) * _SKIN_AXES * rng.lognormal(0, 0.4)
+            )
             head = Mesh(vertices - vertices[tip], model.triangles)
             if scan == 0:
                 yield dress(head, rng), head_rotation(*rng.normal(0, 6, 3))
@@ -108,10 +110,13 @@ class Population:
         """Draw one group's frames, person after person; `people_rng` alone decides who they are."""
         heads_mm = self.heads(model, people_rng)
         odds = np.array(self.sensors) / sum(self.sensors)
-        usual = random_sensor(rng.choice(SENSOR_KINDS, p=odds), rng)
+        kind = rng.choice(SENSOR_KINDS, p=odds)
+        usual = random_sensor(kind, rng)
         for head_mm in heads_mm:
             for subject, pose in self.poses(model, head_mm, rng):
                 sensor = usual
+                if kind == "noisy-laser":  # As in the papers' tests across qualities.
+                    sensor = replace(usual, noise_mm=max(rng.uniform(-3, 9), 0))
                 if rng.random() < self.other_sensor:
                     sensor = random_sensor(rng.choice(SENSOR_KINDS, p=odds), rng)
                 yield shoot(subject, pose, sensor, rng, distance_mm=rng.uniform(350, 1100))

@@ -63,10 +63,11 @@ def lumpy(mesh: Mesh, scale_mm: float, sigma_mm: float, rng: np.random.Generator
 def grow_hair(head_mm: Array, rng: np.random.Generator) -> Array:
     """The head's vertices, raised into hair behind a random hairline, at times with a beard."""
     x, y, z = np.ascontiguousarray(head_mm.T)
-    fringe = rng.uniform(48, 80) if rng.random() < 0.25 else rng.uniform(80, 135)
+    fringe = rng.uniform(42, 80) if rng.random() < 0.3 else rng.uniform(80, 135)
     hairline = fringe + rng.normal(0, 0.15) * x - rng.uniform(0, 25) * (x / 60) ** 2
+    hairline += rng.uniform(0, 9) * np.sin(x / rng.uniform(6, 20) + rng.uniform(0, 7))
     hairline -= 2.5 * np.maximum(-z - rng.uniform(65, 105), 0)
-    depth = np.clip((y - np.maximum(hairline, -60)) / rng.uniform(8, 35), 0, 1) * rng.uniform(2, 22)
+    depth = np.clip((y - np.maximum(hairline, -60)) / rng.uniform(4, 35), 0, 1) * rng.uniform(2, 25)
     if rng.random() < 0.08:
         depth += np.clip((-y - 18 - 0.15 * z) / 25, 0, 1) * (y > -100) * rng.uniform(1, 7)
     depth *= 1 + rng.uniform(0.15, 1.0) * (rng.random(len(depth), np.float32) - 0.5)
@@ -106,6 +107,18 @@ def hand(rng: np.random.Generator) -> Mesh:
     angle = rng.uniform(-115, 115)
     away = head_rotation(0, 0, angle) @ np.array([0, -rng.uniform(62, 95), rng.uniform(-12, 15)])
     return join(parts).moved(head_rotation(rng.normal(0, 15), rng.normal(0, 10), angle), away)
+
+
+def held_object(rng: np.random.Generator) -> Mesh:
+    """A fist, a cup, a phone or a cap's edge, against any part of the face but the nose."""
+    angle, reach_mm = rng.uniform(-180, 180), rng.uniform(42, 85)
+    radii = rng.uniform(22, 70), rng.uniform(18, reach_mm / 2 + 3), rng.uniform(8, 30)
+    turn = head_rotation(0, 0, angle)
+    x, y, _ = turn @ (0.0, reach_mm, 0.0)
+    skin_mm = -18 - x * x / 110 - y * y / 600
+    thing = ellipsoid(0.0, radii, boxy=rng.uniform(0.6, 1.1))
+    lean = head_rotation(rng.uniform(0, 0.5) * x, rng.normal(0, 10), 0)
+    return thing.moved(lean @ turn, (x, y + 5, skin_mm + rng.uniform(-3, 22)))
 
 
 def glasses(rng: np.random.Generator) -> Mesh:

@@ -39,12 +39,12 @@ class Shot:
 
 
 def dress(head: Mesh, rng: np.random.Generator, *, occlusion: float = 0.0) -> Mesh:
-    """Give a head hair and, with probability `occlusion`, glasses, a hand or a mask."""
+    """Give a head hair and, with probability `occlusion`, something in front of the face."""
     parts = [Mesh(props.grow_hair(head.vertices_mm, rng), head.triangles)]
     if rng.random() < 0.25:
         parts.append(props.long_hair(rng))
     if rng.random() < occlusion:
-        occluders = (props.glasses, props.glasses, props.hand, props.hand, props.mask)
+        occluders = [props.held_object] * 5 + [props.glasses, props.hand] * 2 + [props.mask]
         parts.append(occluders[rng.integers(len(occluders))](rng))
     return props.join(parts) if len(parts) > 1 else parts[0]
 
@@ -52,7 +52,7 @@ def dress(head: Mesh, rng: np.random.Generator, *, occlusion: float = 0.0) -> Me
 def random_pose(rng: np.random.Generator, *, yaw_deg: float = 60.0) -> Array:
     """A head's rotation from facing the camera: mostly moderate, at times up to `yaw_deg`."""
     yaw = rng.uniform(-1, 1) * yaw_deg * (1.0 if rng.random() < 0.25 else 0.6)
-    return head_rotation(yaw, np.clip(rng.normal(2, 14), -35, 35), rng.normal(0, 7))
+    return head_rotation(yaw, np.clip(rng.normal(2, 15), -38, 38), rng.normal(0, 7))
 
 
 def surroundings(

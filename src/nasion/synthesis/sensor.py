@@ -20,6 +20,7 @@ class Sensor:
         pixel_mm: The width of a pixel on the face.
         blur_px: Gaussian smoothing of the surface, which also makes flying pixels at edges.
         flattening: Share of the relief lost to multipath and to scattering under the skin.
+        squash: Share of all depth differences lost to light that scatters in the lens.
         slope_bias_mm: How much too far a surface reads when it is seen edge-on.
         warp_mm: Standard deviation of a bias that varies slowly across the frame.
         blotch_mm: Standard deviation of noise that neighbouring pixels share.
@@ -39,6 +40,7 @@ class Sensor:
     pixel_mm: float = 1.5
     blur_px: float = 0.0
     flattening: float = 0.0
+    squash: float = 0.0
     slope_bias_mm: float = 0.0
     warp_mm: float = 0.0
     blotch_mm: float = 0.0
@@ -68,6 +70,7 @@ def random_sensor(kind: str, rng: np.random.Generator) -> Sensor:
             pixel_mm=pixel_mm or u(1.7, 3.0),
             blur_px=u(0.6, 1.2),
             flattening=u(0.08, 0.32),
+            squash=u(-0.01, 0.1),
             slope_bias_mm=u(2, 12),
             warp_mm=u(0.3, 0.8),
             blotch_mm=u(0.8, 1.5),
@@ -77,7 +80,7 @@ def random_sensor(kind: str, rng: np.random.Generator) -> Sensor:
             step_mm=1.0,
             grazing_deg=u(83, 95),
             flying=u(0, 1),
-            shear=(rng.normal(0, 0.06), u(-0.2, 0.2)),
+            shear=(rng.normal(0, 0.06), u(-0.12, 0.22)),
             shear_error=u(0.01, 0.04),
             scale_error=0.004,
         )
@@ -102,7 +105,7 @@ def random_sensor(kind: str, rng: np.random.Generator) -> Sensor:
         pixel_mm=pixel_mm or u(1.2, 2.6),
         blur_px=u(0, 0.7),
         warp_mm=u(0.05, 0.4),
-        noise_mm=u(1, 9) if kind == "noisy-laser" else u(0, 0.4),
+        noise_mm=u(0.5, 9) if kind == "noisy-laser" else u(0, 0.4),
         grazing_deg=u(72, 100),
         holes=u(0, 0.05) * (rng.random() < 0.3),
         scale_error=0.003,
@@ -148,6 +151,7 @@ def measure(depth_mm: Array, face_mm: float, sensor: Sensor, rng: np.random.Gene
         scattered = smoothed(light, rng.uniform(8, 14) / sensor.pixel_mm)
         share = sensor.flattening * rng.uniform(0.85, 1.15)
         z += np.float32(share) * np.clip(scattered - z, -25, 25)
+    z *= np.float32(1 - sensor.squash)
     if sensor.blur_px >= 0.3:
         z = smoothed(light, sensor.blur_px)
     facing = _facing(z, sensor.pixel_mm)

@@ -48,7 +48,7 @@ class Contrastive:
     −sharpness × log(d² + floor × mean d²): a hopeless pair, far apart, pulls only weakly.
     """
 
-    sharpness: float = 6.0
+    sharpness: float = 7.0
     floor: float = 0.01
     margin: float = 1.0
 

@@ -78,6 +78,7 @@ def train(
         resources: What to compute with.
         report: Called after each step.
     """
+    torch.set_flush_denormal(True)  # Decayed weights would otherwise slow a CPU many times over.
     parts, folder = recipe.parts(), out.with_suffix(".run")
     folder.mkdir(parents=True, exist_ok=True)
     validate = None

@@ -31,9 +31,9 @@ class _SurfaceNet(Backbone):
     def __init__(self, settings: "SurfaceNet", channels: int, size: int) -> None:
         super().__init__()
         fine, coarse = settings.widths
-        self.stem = nn.Sequential(nn.PixelUnshuffle(4), _convolution(16 * channels, fine))
+        self.stem = nn.Sequential(nn.PixelUnshuffle(4), _convolution(32 * channels, fine))
         # The faces are registered, so each place may be treated in its own way.
-        self.place = nn.Parameter(torch.zeros(1, fine, size // 4, size // 4))
+        self.place = nn.Parameter(torch.zeros(1, fine, size // 4, size // 8))
         self.body = nn.Sequential(
             *(_Residual(fine) for _ in range(settings.blocks[0])),
             _convolution(fine, coarse, stride=2),
@@ -43,7 +43,8 @@ class _SurfaceNet(Backbone):
         )
         self.dimension, hidden = settings.dimension, 3 * settings.dimension
         self.gather = nn.Sequential(
-            nn.Linear(settings.kept * (size // 8) ** 2, hidden, bias=False), nn.BatchNorm1d(hidden)
+            nn.Linear(settings.kept * size * size // 128, hidden, bias=False),
+            nn.BatchNorm1d(hidden),
         )
         self.refine = nn.Sequential(nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, hidden))
         self.project = nn.Linear(hidden, self.dimension - 1, bias=False)
@@ -52,11 +53,25 @@ class _SurfaceNet(Backbone):
         self.context_width = hidden + 2 * (size // 8) ** 2
 
     def augment(self, inputs: list[Tensor], person: Tensor) -> list[Tensor]:
-        """Mirror half of the batches: a person's mirror image is another person."""
-        return [inputs[0].flip(3)] if torch.rand(()) < 0.5 else inputs
+        """Mirror the batch, which makes other people; add blotches; crop some scans close."""
+        surface = inputs[0].flip(3) if torch.rand(()) < 0.5 else inputs[0].clone()
+        count, _, size, _ = surface.shape
+
+        def uniform(low: float, high: float) -> Tensor:
+            return surface.new_empty(count, 1, 1, 1).uniform_(low, high)
+
+        blotches = torch.randn_like(surface[:, :1, ::3, ::3]) * uniform(-0.1, 0.15).relu()
+        blotches = nn.functional.interpolate(blotches, size, mode="bilinear")
+        surface[:, :1] += blotches * (10 * surface[:, 1:2]).clamp(max=1)
+        axis = torch.linspace(-1, 1, size, device=surface.device)
+        x, y = axis * uniform(0.75, 1.3), (axis[:, None] + uniform(-0.2, 0.2)) * uniform(0.75, 1.3)
+        return [surface.masked_fill_((x * x + y * y > 1) & (uniform(0, 1) < 0.08), 0)]
 
     def forward(self, surface: Tensor) -> Features:
-        x = self.stem(surface.contiguous(memory_format=torch.channels_last))
+        right, left = surface.chunk(2, 3)
+        x = self.stem(
+            torch.cat([right, left.flip(3)], 1).contiguous(memory_format=torch.channels_last)
+        )
         gathered = self.gather(self.body(x + self.place.to(x.dtype)))
         vector = self.project(gathered + self.refine(gathered)).float()
         if self.training:
@@ -73,6 +88,9 @@ class _SurfaceNet(Backbone):
 class SurfaceNet:
     """Residual blocks on patches of 4 x 4 and then 8 x 8 cells, and a dense layer over them all.
 
+    The face is first folded along its midline, so that each place sees its mirror image, which
+    stands in for it when it is hidden.
+
     Attributes:
         widths: Channels at the two scales.
         blocks: Residual blocks at each.
@@ -84,9 +102,9 @@ class SurfaceNet:
             on one population fails on another.
     """
 
-    widths: tuple[int, ...] = (64, 96)
+    widths: tuple[int, ...] = (96, 128)
     blocks: tuple[int, ...] = (1, 2)
-    kept: int = 32
+    kept: int = 48
     dimension: int = 128
     anchor: float = 2.0
 
