@@ -47,6 +47,7 @@ def test_enrol_identify_and_verify(nasion):
     assert (status, output.count("\n"), ": Ada (" in output) == (0, 1, True)
     assert [nasion("verify", name, ADA[1])[0] for name in ("Ada", "Bo", "Cy")] == [0, 1, 2]
     assert nasion("enroll", "Ada", STRANGER[0])[0] == 2
+    assert "name first" in nasion("enroll", *STRANGER[:2])[2]
     assert nasion("enroll", "Ada", STRANGER[0], "--replace")[0] == 0
     assert nasion("verify", "Ada", ADA[1])[0] == 1
 

@@ -56,7 +56,10 @@ def enroll(
     """Store a new person, or more scans of an enrolled one."""
     from nasion.gallery.frames import map_frames
     from nasion.gallery.names import clean_name
+    from nasion.scans import scan_suffix
 
+    if name is not None and scan_suffix(name) and Path(name).is_file():
+        raise NasionError(f"{name} is a scan. Give the person's name first, then their scans.")
     if folder is not None and name is None:
         files, failed = _files_by_person(folder)
     elif folder is None and name is not None and scans:

@@ -123,7 +123,7 @@ class Routes:
         return answer
 
     def inspect(self, form: Annotated[schemas.ScanForm, Multipart]) -> Inspection:
-        """Show a scan and the face in it, or why there is none. Of several, the first with a face."""
+        """Show a scan and the face in it, or why there is none. Of several, the first usable."""
         shown: list[Inspection] = []
 
         def show(scan: Scan) -> None:
