@@ -10,7 +10,17 @@ import typer
 from nasion.cli.options import FAILURE, say, warn
 from nasion.errors import NasionError
 
-_MODULES = ("faces", "people", "gallery", "evaluate", "models", "download", "draw", "serve")
+_MODULES = (
+    "faces",
+    "people",
+    "gallery",
+    "evaluate",
+    "adapt",
+    "models",
+    "download",
+    "draw",
+    "serve",
+)
 
 # Tracebacks stay plain: the pretty ones can print local variables, which hold faces.
 app = typer.Typer(

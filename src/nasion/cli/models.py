@@ -1,4 +1,4 @@
-"""`nasion synth`, `train` and `adapt`: making data and models."""
+"""`nasion synth` and `train`: making data and models."""
 
 from importlib.util import find_spec
 from pathlib import Path

@@ -19,7 +19,7 @@ RELIEF_SIZE, RELIEF_STEP_MM = 19, 7.5
 _RELIEF_RADIUS_MM = 72.0
 _NOSE_RADIUS_MM = 32.0
 _APART_MM = 20.0
-_MOST_BUMPS = 96
+_MOST_BUMPS = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,9 +5,10 @@ guesses a face's pose. The likely guesses are registered to the average face, an
 network judges what is left over.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 
 import numpy as np
 
@@ -18,12 +19,15 @@ from nasion.faces.encodings import channels
 from nasion.faces.runtime import open_network
 from nasion.faces.surface import MAP_SIZE
 from nasion.geometry.radial import splat
-from nasion.geometry.registration import to_frame
+from nasion.geometry.registration import rows_within, to_frame
+from nasion.geometry.rotations import facing
 
 Network = Callable[[Array], Array]
 
-_LEAST_GUESS, _LEAST_VERDICT, _SURE_VERDICT = -4.0, 0.0, 3.0  # Log-odds.
-_MOST_GUESSES = 10
+# Log-odds. Once one face is sure, only likely guesses are followed up.
+_LEAST_GUESS, _LEAST_FURTHER_GUESS = -4.0, -1.0
+_LEAST_VERDICT, _SURE_VERDICT = 0.0, 3.0
+_MOST_GUESSES = 16
 _FACES_APART_MM = 110.0
 _SCALES_MM = np.array([8.0, 6.0, 5.0, 4.0, 4.0, 4.0])
 
@@ -50,8 +54,11 @@ def detect(voxels: Voxels, *, from_camera: bool) -> list[Detection]:
         return bool(np.linalg.norm(a.origin_mm - b.origin_mm) > _FACES_APART_MM)
 
     found: list[Detection] = []
-    for guess in guesses(voxels, _network("guess"), from_camera=from_camera):
-        if all(apart(guess, face) or face.log_odds < _SURE_VERDICT for face in found):
+    for guess in islice(guesses(voxels, _network("guess"), from_camera=from_camera), _MOST_GUESSES):
+        sure = [face for face in found if face.log_odds > _SURE_VERDICT]
+        if guess.log_odds < (_LEAST_FURTHER_GUESS if sure else _LEAST_GUESS):
+            break
+        if all(apart(guess, face) for face in sure):
             rotation, origin, leftover = settle(voxels, guess)
             log_odds = _network("verdict")(leftover[None]).item()
             if log_odds > _LEAST_VERDICT:
@@ -63,27 +70,17 @@ def detect(voxels: Voxels, *, from_camera: bool) -> list[Detection]:
     return faces
 
 
-def guesses(
-    voxels: Voxels, network: Network, *, from_camera: bool, least: float = _LEAST_GUESS
-) -> list[Detection]:
-    """The likeliest poses, to within about 10 mm and 15°."""
+def guesses(voxels: Voxels, network: Network, *, from_camera: bool) -> Iterator[Detection]:
+    """Poses to within about 10 mm and 15°, the likeliest first."""
     places, frames = find_bumps(voxels, from_camera=from_camera)
     if not len(places):
-        return []
+        return
     # Per bump and turn: log-odds, then the nose tip, forward and up, in the bump's frame.
     outputs = network(reliefs(voxels.means_mm, voxels.counts, places, frames))
     best = outputs[np.arange(len(outputs)), outputs[..., 0].argmax(axis=1)]
-    poses = []
-    for k in np.argsort(-best[:, 0])[:_MOST_GUESSES]:
-        if best[k, 0] < least:
-            break
+    for k in np.argsort(-best[:, 0]):
         tip, forward, up = best[k, 1:].reshape(3, 3) @ frames[k].T
-        forward /= np.linalg.norm(forward)
-        up -= (up @ forward) * forward
-        up /= np.linalg.norm(up)
-        rotation = np.stack([np.cross(up, forward), up, forward], axis=1)
-        poses.append(Detection(rotation, places[k] + tip, float(best[k, 0])))
-    return poses
+        yield Detection(facing(forward, up), places[k] + tip, float(best[k, 0]))
 
 
 @cache
@@ -94,11 +91,10 @@ def _coarse_average() -> Array:
 
 def settle(voxels: Voxels, guess: Detection) -> tuple[Array, Array, Array]:
     """Register a guess: its rotation, its origin, and the (3, 32, 32) map that is judged."""
-    offsets = voxels.means_mm - guess.origin_mm.astype(np.float32)
-    near = np.einsum("ij,ij->i", offsets, offsets) < 125.0**2
+    near = rows_within(voxels.means_mm, guess.origin_mm, 125.0)
     points = to_frame(voxels.means_mm[near], guess.rotation, guess.origin_mm, np.inf)
     counts = voxels.counts[near]
-    areas = VOXEL_MM**2 * np.minimum(counts / counts.mean(), 1)
+    areas = VOXEL_MM**2 * np.minimum(counts * (len(counts) / max(counts.sum(), 1)), 1)
     turn, shift = average_face().register(points, areas, _SCALES_MM)
     leftover = splat(to_frame(points, turn, shift, np.inf), _coarse_average(), 2 * STEP_MM, 0.5)
     return guess.rotation @ turn, guess.origin_mm + guess.rotation @ shift, channels(*leftover)

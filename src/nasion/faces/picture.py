@@ -1,6 +1,7 @@
 """Shaded pictures of scans and faces."""
 
 import io
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -78,5 +79,8 @@ def save_picture(picture: Image.Image, path: Path) -> None:
     """Write a PNG file that only its owner can read, since it may show a real face."""
     if path.suffix.lower() != ".png":
         raise NasionError(f"The picture's name must end in .png, unlike {path}.")
+    with suppress(OSError), Image.open(path) as old:
+        if old.mode != picture.mode:
+            raise NasionError(f"{path} may be a depth frame. Give the picture another name.")
     picture.save(content := io.BytesIO(), "PNG")
     write_atomically(path, content.getvalue())

@@ -9,6 +9,18 @@ from nasion.geometry.rotations import rotvec_to_matrix
 
 
 @kernel
+def rows_within(points: Array, centre: Array, radius: float) -> Array:
+    """The rows of the points within `radius` of `centre`."""
+    rows = np.empty(len(points), np.int64)
+    count = 0
+    for i in range(len(points)):
+        x, y, z = points[i, 0] - centre[0], points[i, 1] - centre[1], points[i, 2] - centre[2]
+        rows[count] = i
+        count += x * x + y * y + z * z <= radius * radius
+    return rows[:count]
+
+
+@kernel
 def to_frame(points: Array, rotation: Array, origin: Array, radius: float) -> Array:
     """The points within `radius` of `origin`, as rotationᵀ (p − origin), in float32."""
     moved = np.empty((len(points), 3), np.float32)

@@ -22,6 +22,15 @@ def rotvec_to_matrix(x: float, y: float, z: float) -> Array:
     )
 
 
+def facing(forward: Array, up: Array) -> Array:
+    """The rotation whose z lies along `forward`, and whose y lies as near to `up` as it can."""
+    z = forward / np.sqrt(forward @ forward)
+    y = up - (up @ z) * z
+    y /= np.sqrt(y @ y)
+    x = y[1] * z[2] - y[2] * z[1], y[2] * z[0] - y[0] * z[2], y[0] * z[1] - y[1] * z[0]
+    return np.array([x, y, z]).T.copy()
+
+
 def head_rotation(yaw_deg: float, pitch_deg: float, roll_deg: float) -> Array:
     """Turn about y, nod about x, then roll about z, all three being fixed axes."""
     yaw, pitch, roll = np.radians([yaw_deg, pitch_deg, roll_deg])

@@ -70,13 +70,13 @@ def real_tail(embeddings: Array, subjects: Array, centring: float) -> Tail:
     return Tail("real people", len(people), len(pooled), float(pooled.mean()), float(deviation))
 
 
-def check_people(subjects: Sequence[str]) -> None:
+def check_people(subjects: Sequence[str], least: int = LEAST_PEOPLE) -> None:
     """Refuse a dataset that is too small to fit to, given the person of each usable scan."""
     repeated = np.count_nonzero(np.unique(subjects, return_counts=True)[1] > 1)
-    if repeated < LEAST_PEOPLE:
+    if repeated < least:
         raise NasionError(
-            f"At least {LEAST_PEOPLE} people with two or more usable scans each are needed, and "
-            f"the dataset has {repeated}."
+            f"At least {least} people with two or more usable scans each are needed, and "
+            f"the dataset has {repeated}. Depth frames are usable only with --camera."
         )
 
 

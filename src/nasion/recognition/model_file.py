@@ -83,6 +83,12 @@ def read_model(model: str | Path) -> bytes:
         raise NasionError(f"Cannot read the model {path}: {error.strerror}.") from None
 
 
+def check_destination(path: Path) -> None:
+    """Refuse a name under which a new model would overwrite a gallery, a scan or the like."""
+    if path.suffix != ".onnx":
+        raise NasionError(f"A model file's name must end in .onnx, unlike {path}.")
+
+
 def describe(network: bytes, description: Description) -> bytes:
     """A model file: the ONNX network with this description in place of any earlier one."""
     import onnx

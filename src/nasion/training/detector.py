@@ -1,7 +1,12 @@
-"""Train the two small networks of `faces.detector` on generated scenes."""
+"""Train the two small networks of `faces.detector` on generated scenes.
 
+python -m nasion.training.detector FACE_MODEL OUTPUT_FOLDER
+"""
+
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import islice, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +17,11 @@ from torch.nn import functional
 from nasion.arrays import Array
 from nasion.faces.bumps import RELIEF_SIZE, RELIEF_STEP_MM, Voxels, find_bumps, reliefs
 from nasion.faces.detector import guesses, settle
+from nasion.faces.runtime import open_network
 from nasion.geometry.meshes import sample_surface, triangle_areas
 from nasion.geometry.rotations import angle_between_deg, random_rotation
 from nasion.synthesis import props
+from nasion.synthesis.models import load_face_model
 from nasion.synthesis.morphable import MorphableModel
 from nasion.synthesis.population import Population
 from nasion.synthesis.props import Mesh
@@ -31,6 +38,7 @@ class Guess(nn.Module):
     """From a relief to a pose, with the same weights for each of 16 turns about its normal."""
 
     polar: Tensor
+    turned: Tensor
     unturn: Tensor
 
     def __init__(self) -> None:
@@ -45,20 +53,23 @@ class Guess(nn.Module):
         zero, one = torch.zeros(_TURNS), torch.ones(_TURNS)
         unturn = torch.stack([cos, sin, zero, -sin, cos, zero, zero, zero, one], 1)
         self.register_buffer("unturn", unturn.reshape(_TURNS, 3, 3))
+        rows = torch.arange(2 * len(rings) * _TURNS).reshape(-1, _TURNS)
+        turned = torch.stack([rows.roll(-turn, 1).flatten() for turn in range(_TURNS)])
+        self.register_buffer("turned", turned)
         self.layers = nn.Sequential(
-            nn.Conv1d(2 * len(rings), 80, _TURNS),
+            nn.Linear(2 * len(rings) * _TURNS, 96),
             nn.ReLU(),
-            nn.Conv1d(80, 64, 1),
+            nn.Linear(96, 64),
             nn.ReLU(),
-            nn.Conv1d(64, 10, 1),
+            nn.Linear(64, 10),
         )
 
     def forward(self, relief: Tensor) -> Tensor:
         """(K, 16, 10): log-odds that up lies along that turn; nose tip in mm, forward and up."""
         voxels, points, heights = (relief @ self.polar).unbind(1)
         features = torch.cat([voxels.clamp(max=3) - 1, heights / (points + 0.02) / 10], 1)
-        features = features.reshape(-1, 2 * len(_RINGS_MM), _TURNS)
-        output = self.layers(torch.cat([features, features[..., :-1]], 2)).transpose(1, 2)
+        with torch.autocast("cpu", enabled=self.training):
+            output = self.layers(features[:, self.turned]).float()
         vectors = output[..., 1:].reshape(-1, _TURNS, 3, 3)
         vectors = vectors * torch.tensor([[10.0], [1], [1]])
         vectors = vectors + torch.tensor([[0.0, 0, 0], [0, 0, 1], [1, 0, 0]])
@@ -150,18 +161,20 @@ def _train_guess(scenes: list[_Scene], rng: np.random.Generator) -> Guess:
         error = (output[..., 1:] - truth.flatten(1)[:, None])[right].reshape(-1, 3, 3)
         return wrong + (error.abs() * torch.tensor([[0.05], [1], [1]])).sum() / right.numel()
 
-    _fit(network, loss, len(x), epochs=24)
+    _fit(network, loss, len(x), epochs=20)
     return network
 
 
-def _train_verdict(scenes: list[_Scene], guess: Guess, rng: np.random.Generator) -> nn.Module:
+def _train_verdict(scenes: list[_Scene], guess: bytes, rng: np.random.Generator) -> nn.Module:
+    session = open_network(guess)
+
     def run(batch: Array) -> Array:
-        return guess(torch.from_numpy(batch)).detach().numpy()
+        return session.run(None, {"input": batch})[0]
 
     maps, labels = [], []
     for scene in scenes:
-        poses = guesses(scene.voxels, run, from_camera=scene.from_camera, least=-9.0)
-        for pose in poses[:5]:
+        poses = guesses(scene.voxels, run, from_camera=scene.from_camera)
+        for pose in takewhile(lambda pose: pose.log_odds > -6, islice(poses, 4)):
             rotation, origin, leftover = settle(scene.voxels, pose)
             off = max(
                 float(np.linalg.norm(origin - scene.nose_tip_mm)),
@@ -171,33 +184,41 @@ def _train_verdict(scenes: list[_Scene], guess: Guess, rng: np.random.Generator)
                 maps.append(leftover.astype(np.float16))
                 labels.append(off <= 17)
     x, y = torch.from_numpy(np.array(maps)), torch.tensor(labels).float()
-    network = verdict_network()
+    network = verdict_network().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def loss(rows: Tensor) -> Tensor:
         batch = x[rows].float().flip([3] if rng.random() < 0.5 else [])
         # Scans are often cropped close, so at times the top or a side of the map is blanked.
         batch[: len(batch) // 4].transpose(2, int(rng.integers(2, 4)))[:, :, : rng.integers(9)] = 0
-        return functional.binary_cross_entropy_with_logits(network(batch)[:, 0], y[rows])
+        with torch.autocast("cpu"):
+            log_odds = network(batch.contiguous(memory_format=torch.channels_last))
+        return functional.binary_cross_entropy_with_logits(log_odds[:, 0].float(), y[rows])
 
     _fit(network, loss, len(x), epochs=10)
-    return network
+    return network.to(memory_format=torch.contiguous_format)
 
 
-def train_detector(model: MorphableModel, folder: Path, groups: int = 1500, seed: int = 0) -> None:
+def train_detector(model: MorphableModel, folder: Path, groups: int = 1800, seed: int = 0) -> None:
     """Write guess.onnx and verdict.onnx, trained on 16 scenes from each of `groups` groups."""
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    population = Population(people=4, scans=4, occlusion=0.2)
+    torch.set_flush_denormal(True)
+    population = Population(people=4, scans=4, occlusion=0.35)
     scenes = [
         _scene(head, rng)
         for _ in range(groups)
         for head_mm in population.heads(model, rng)
         for head, _ in population.poses(model, head_mm, rng)
     ]
-    guess = _train_guess(scenes, rng)
-    verdict = _train_verdict(scenes, guess, rng)
-    for name, network, example in (
-        ("guess", guess, torch.zeros(2, 3, RELIEF_SIZE**2)),
-        ("verdict", verdict, torch.zeros(2, 3, 32, 32)),
-    ):
-        (folder / f"{name}.onnx").write_bytes(to_onnx(network, {"input": example}, ["output"]))
+    guess = _export(_train_guess(scenes, rng), 3, RELIEF_SIZE**2)
+    verdict = _export(_train_verdict(scenes, guess, rng), 3, 32, 32)
+    (folder / "guess.onnx").write_bytes(guess)
+    (folder / "verdict.onnx").write_bytes(verdict)
+
+
+def _export(network: nn.Module, *shape: int) -> bytes:
+    return to_onnx(network, {"input": torch.zeros(2, *shape)}, ["output"])
+
+
+if __name__ == "__main__":
+    train_detector(load_face_model(Path(sys.argv[1])), Path(sys.argv[2]))

@@ -17,7 +17,7 @@ from nasion.faces.encodings import Encoding
 from nasion.files import write_atomically
 from nasion.recognition.adaptation import check_people, look_alike_tail, refit
 from nasion.recognition.calibration import Calibration, Statistics, unit
-from nasion.recognition.model_file import Description, describe
+from nasion.recognition.model_file import Description, check_destination, describe
 from nasion.recognition.templates import quality_of
 from nasion.synthesis.morphable import MorphableModel
 from nasion.synthesis.population import Population
@@ -78,6 +78,7 @@ def train(
         resources: What to compute with.
         report: Called after each step.
     """
+    check_destination(out)
     torch.set_flush_denormal(True)  # Decayed weights would otherwise slow a CPU many times over.
     parts, folder = recipe.parts(), out.with_suffix(".run")
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DATA ?= ../shared/data
+FACE_MODEL ?= runs/ict-facekit
+
+.PHONY: demo test lint benchmark speed default-model detector demo-people
+
+demo: .venv/.core
+	$(BIN)/nasion demo
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: .venv/.benchmark
+	$(BIN)/python -m benchmarks.accuracy
+
+speed: .venv/.benchmark
+	$(BIN)/python -m benchmarks.identify
+
+# What the package ships, made again. Each needs ICT-FaceKit, which is downloaded once.
+default-model: .venv/.dev $(FACE_MODEL)
+	$(BIN)/nasion train --recipe default --face-model $(FACE_MODEL) --out runs/default.onnx \
+		--real $(DATA)/kinect-six/scans.csv --camera src/nasion/demo/people/camera.json
+
+detector: .venv/.dev $(FACE_MODEL)
+	$(BIN)/python -m nasion.training.detector $(FACE_MODEL) runs
+
+demo-people: .venv/.core $(FACE_MODEL)
+	$(BIN)/nasion synth runs/demo-people --people 5 --scans 4 --sensor laser --seed 1 \
+		--face-model $(FACE_MODEL)
+
+$(FACE_MODEL): | .venv/.core
+	$(BIN)/nasion download-ict $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.dev .venv/.benchmark: .venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@

@@ -1,0 +1,61 @@
+"""`nasion adapt`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nasion.cli.options import (
+    CameraOption,
+    JsonOption,
+    ModelOption,
+    load_camera,
+    progress,
+    say,
+    say_json,
+)
+from nasion.files import write_atomically
+from nasion.parallel import map_in_order
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(adapt)
+
+
+def adapt(
+    path: Annotated[Path, typer.Argument(help="A folder for each person, or a CSV manifest.")],
+    out: Annotated[Path, typer.Option("--out", help="The model file to write.")],
+    camera_name: CameraOption = None,
+    model: ModelOption = "default",
+    as_json: JsonOption = False,
+) -> None:
+    """Refit a model's statistics and threshold to four or more people on your own sensor."""
+    from nasion.evaluation import adapting
+    from nasion.evaluation.datasets import load_dataset
+    from nasion.recognition import Recognizer
+    from nasion.recognition.model_file import check_destination
+
+    check_destination(out)
+    dataset, recognizer = load_dataset(path, load_camera(camera_name)), Recognizer(model)
+    records = dataset.split().training or dataset.records
+    outputs = map_in_order(lambda r: adapting.network_outputs(recognizer, dataset, r), records)
+    embedded = progress(outputs, "Embedding", len(records))
+    result = adapting.adapt(recognizer, zip(records, embedded, strict=True))
+    write_atomically(out, result.model.model_bytes)
+    outcomes = {"before": result.before, "after": result.after}
+    if as_json:
+        counts = {"model": str(out), "people": result.people, "failed": result.failed}
+        say_json(counts | {when: asdict(outcome) for when, outcome in outcomes.items()})
+        return
+    say(
+        f"{result.people} people, each scored with a fit that left them out; "
+        f"{result.before.probes:,} probes, of which {result.failed} failed."
+    )
+    say(f"{'':8}{'Rank-1':>8}{'True matches':>14}  False matches")
+    for when, o in outcomes.items():
+        say(
+            f"{when.title():8}{o.right_first / o.probes:8.1%}{o.true_matches / o.probes:14.1%}  "
+            f"{o.false_matches:,} of {o.impostor_pairs:,}"
+        )
+    say(f"Wrote {out}. Use it with --model {out}")

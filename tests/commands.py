@@ -1,0 +1,28 @@
+"""Run the `nasion` command in this process."""
+
+import io
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from typing import NamedTuple
+from unittest import mock
+
+import pytest
+
+from nasion.cli import main
+
+
+class Run(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def run(*words):
+    with (
+        mock.patch.object(sys, "argv", ["nasion", *map(str, words)]),
+        redirect_stdout(io.StringIO()) as out,
+        redirect_stderr(io.StringIO()) as err,
+        pytest.raises(SystemExit) as stop,
+    ):
+        main()
+    return Run(stop.value.code or 0, out.getvalue(), err.getvalue())

@@ -1,0 +1,113 @@
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+from people import cloud, head, shot
+
+from nasion import Face, NasionError, NoFaceError, Recognizer, Scan, Template, find_face
+from nasion.parallel import map_in_order
+from nasion.recognition import shipped_models
+from nasion.recognition.model_file import MODELS, describe
+
+
+@pytest.fixture(scope="module")
+def recognizer():
+    return Recognizer()
+
+
+def test_a_person_matches_across_pose_and_sensor_and_nobody_else_does(recognizer):
+    meshes = [recognizer.embed(Scan.from_points(*head(n))) for n in range(6)]
+    frames = [recognizer.embed(shot(n, yaw=25, noise_mm=1.5).scan()) for n in range(6)]
+    matches = [[recognizer.compare(a, b).match for a in meshes] for b in frames]
+    np.testing.assert_array_equal(matches, np.eye(6, dtype=bool))
+
+
+@pytest.mark.parametrize("name", shipped_models())
+def test_a_template_ignores_row_order_holes_and_company(name):
+    recognizer, rng = Recognizer(name), np.random.default_rng(0)
+    alone = recognizer.embed(Scan.from_points(cloud()))
+    shuffled = rng.permutation(np.vstack([cloud(), np.full((500, 3), np.nan)]))
+    scans = [Scan.from_points(points) for points in (cloud(1), cloud(), shuffled, cloud(2))]
+    _, batched, reordered, _ = map_in_order(recognizer.embed, scans, workers=3)
+    np.testing.assert_array_equal(batched.vector, alone.vector)
+    np.testing.assert_allclose(reordered.vector, alone.vector, atol=1e-5)
+    assert np.linalg.norm(alone.vector) == pytest.approx(1, abs=1e-5)
+
+
+def test_stored_points_give_the_same_template(recognizer):
+    face = find_face(shot().scan())
+    stored = Face.from_aligned(face.points_mm.tolist())
+    np.testing.assert_array_equal(recognizer.embed(stored).vector, recognizer.embed(face).vector)
+
+
+def test_fusion_weighs_by_precision(recognizer):
+    good, poor = (
+        Template(v, q, recognizer.model_id) for v, q in zip(np.eye(2), (0.8, 0.75), strict=True)
+    )
+    fused = recognizer.fuse([good, poor])
+    np.testing.assert_allclose(fused.vector, [4 / 5, 3 / 5], atol=1e-6)
+    assert fused.quality == pytest.approx(5 / 6)
+
+
+def test_the_threshold_rises_with_risk(recognizer):
+    usual = recognizer.threshold()
+    assert (
+        usual < recognizer.threshold(comparisons=10) < recognizer.threshold(comparisons=10**6) < 1
+    )
+    assert usual < recognizer.threshold(quality=0.2) < recognizer.threshold(quality=0.05)
+    assert Recognizer(false_match_rate=1e-5).threshold() == recognizer.threshold(comparisons=100)
+
+
+def test_a_poor_scan_has_low_quality_and_is_not_enrolled(recognizer):
+    face = find_face(shot().scan())
+    half = Face.from_aligned(face.points_mm[face.points_mm[:, 1] < 5])
+    assert recognizer.embed(half).quality < recognizer.embed_for_enrolment(face).quality
+    with pytest.raises(NoFaceError, match=r"too poor.*unseen"):
+        recognizer.embed_for_enrolment(half)
+
+
+def test_scraps_of_two_faces_do_not_match(recognizer):
+    faces = [find_face(shot(n).scan()).points_mm for n in (0, 1)]
+    for radius_mm in (1, 15, 30):
+        scraps = [Face.from_aligned(p[np.linalg.norm(p, axis=1) < radius_mm]) for p in faces]
+        assert not recognizer.compare(*scraps).match
+
+
+def test_another_models_template_is_refused(recognizer):
+    other = Recognizer(describe(recognizer.model_bytes, replace(recognizer.description, name="x")))
+    with pytest.raises(NasionError, match="another model"):
+        recognizer.compare(other.embed(shot().scan()), shot().scan())
+
+
+@pytest.mark.parametrize("wrong", ["face.png", np.zeros((9, 3)), [], 7, None])
+def test_what_is_no_scan_is_refused(recognizer, wrong):
+    with pytest.raises(NasionError):
+        recognizer.embed(wrong)
+
+
+@pytest.mark.parametrize("rate", [0, -1, 0.5, float("nan")])
+def test_an_unsafe_rate_is_refused(rate):
+    with pytest.raises(NasionError, match="false-match rate"):
+        Recognizer(false_match_rate=rate)
+
+
+def test_bad_model_files_are_named(recognizer, tmp_path):
+    with pytest.raises(NasionError, match="one of: default"):
+        Recognizer("best")
+    (tmp_path / "cut.onnx").write_bytes(recognizer.model_bytes[:100_000])
+    with pytest.raises(NasionError, match=r"cut\.onnx is damaged"):
+        Recognizer(tmp_path / "cut.onnx")
+    model = onnx.load_model_from_string(recognizer.model_bytes)
+    onnx.helper.set_model_props(model, {"nasion": '{"format": 2}'})
+    with pytest.raises(NasionError, match="newer Nasion"):
+        Recognizer(model.SerializeToString())
+
+
+@pytest.mark.parametrize("name", shipped_models())
+def test_a_shipped_threshold_rests_on_real_people_too(name):
+    assert "real people" in [tail.source for tail in Recognizer(name).description.calibration.tails]
+
+
+def test_the_shipped_weights_fit_their_budget():
+    assert sum(path.stat().st_size for path in MODELS.parent.rglob("*.onnx")) < 25e6
