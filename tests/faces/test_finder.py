@@ -87,7 +87,7 @@ def test_the_nearest_of_two_faces_is_taken_and_enrolment_refuses(recognizer):
         (lambda: Scan.from_points(cloud() / 25.4), "fits no unit"),
         (lambda: Scan.from_points(cloud() / 250), "fits no unit"),
         (lambda: Scan.from_points(np.ones((5000, 3))), "No face"),
-        (lambda: Scan.from_points(cloud() * 1e30), "fits no unit|No face"),
+        (lambda: Scan.from_points(cloud() * 1e8), "fits no unit"),
         (lambda: Scan.from_depth(np.full((240, 320), 700, np.uint16), Camera(365, 365)), "No face"),
         (lambda: shot(subject=props.ellipsoid((0, 0, -90), 90, rings=40)).scan(), "No face"),
         (

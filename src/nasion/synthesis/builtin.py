@@ -5,7 +5,7 @@ import numpy as np
 from nasion.arrays import Array
 from nasion.faces.average import SIZE, STEP_MM, average_face
 from nasion.geometry.meshes import grid_triangles
-from nasion.geometry.radial import unproject
+from nasion.geometry.radial import project, unproject
 from nasion.synthesis import props
 from nasion.synthesis.morphable import MorphableModel
 
@@ -34,6 +34,9 @@ def builtin_model() -> MorphableModel:
     face = unproject(average.radius_mm, STEP_MM).reshape(-1, 3)
     outward = unproject(average.radius_mm + 1, STEP_MM).reshape(-1, 3) - face
     skull = props.ellipsoid((0, 25, -135), (72, 95, 80), rings=20)
+    cells = project(skull.vertices_mm, STEP_MM, SIZE)[:, :2]
+    under_face = ((cells > 0) & (cells < SIZE - 1)).all(axis=1)
+    skull = skull._replace(triangles=skull.triangles[~under_face[skull.triangles].all(axis=1)])
     mesh = props.join([props.Mesh(face, grid_triangles(np.ones((SIZE, SIZE), bool))), skull])
     mean = mesh.vertices_mm - face[face[:, 2].argmax()]
 
