@@ -36,7 +36,7 @@ class CleanAndNoisy:
     def __post_init__(self) -> None:
         if self.people < 1 or self.scans < 2 or self.scans % 2 or self.variance_mm2 < 0:
             raise NasionError(
-                "The population needs a person, an even number of scans, and a variance of 0 or more."
+                "The population needs people, an even number of scans and no negative variance."
             )
 
     def faces(
