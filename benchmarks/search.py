@@ -20,14 +20,14 @@ from nasion.gallery import Gallery
 from nasion.gallery.store import Store, Templates
 from nasion.parallel import core_count
 
-BATCH = 10_000
+BATCH, SHARED = 10_000, 3.0
 
 
 def batches(people, dimension):
-    """Seeded unit vectors that share a direction, as faces from one sensor do."""
+    """Seeded unit vectors that crowd as the default model's do: strangers score about 0.9."""
     for start in range(0, people, BATCH):
         shape = min(BATCH, people - start), dimension
-        vectors = np.random.default_rng(start).standard_normal(shape, np.float32) + 0.5
+        vectors = np.random.default_rng(start).standard_normal(shape, np.float32) + SHARED
         yield start, vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
@@ -48,8 +48,8 @@ def make_probes(recognizer, people, count):
     """Half are noisy copies of enrolled templates; half are strangers, whose race is closest."""
     _, enrolled = next(batches(people, recognizer.dimension))
     random = np.random.default_rng(1)
-    vectors = (random.normal(size=(count, recognizer.dimension)) + 0.5) / recognizer.dimension**0.5
-    vectors[::2] += 2 * random.choice(enrolled, len(vectors[::2]))
+    vectors = (random.normal(size=(count, recognizer.dimension)) + SHARED) / recognizer.dimension**0.5
+    vectors[::2] += 6 * random.choice(enrolled, len(vectors[::2]))
     return [recognizer.template(vector) for vector in vectors]
 
 

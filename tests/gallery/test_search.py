@@ -13,8 +13,9 @@ def test_the_kernel_agrees_with_numpy():
     random = np.random.default_rng(0)
     codes = random.integers(-127, 128, (50, 131), np.int8)
     query, scales = random.integers(-3000, 3000, 131, np.int16), random.random(50, np.float32)
-    expected = codes.astype(np.int64) @ query * scales
-    np.testing.assert_allclose(rough_scores(codes, scales, query), expected, rtol=1e-6)
+    along = random.random(50, np.float32) * 1e5
+    expected = along + codes.astype(np.int64) @ query * scales
+    np.testing.assert_allclose(rough_scores(codes, scales, along, query), expected, atol=0.5)
 
 
 @pytest.mark.parametrize("spread", [1.0, 0.02], ids=["apart", "closer-than-int8-can-tell"])

@@ -1,8 +1,10 @@
 """Exact search that holds a quarter of the bytes in memory.
 
-Each vector x is kept as int8 codes with a scale, x ≈ x̂, and the query q as int16, q ≈ q̂. For unit
-vectors, |x·q − x̂·q̂| ≤ ‖x − x̂‖ + ‖x̂‖ ‖q − q̂‖ =: ε. So the true best k all lie within 2ε of the
-k-th best rough score, and only those few are scored again from their stored float32.
+Templates crowd around one direction, so each is kept as its offset r from a centre c: the exact
+c·r, and int8 codes with a scale, r ≈ r̂. The query's offset s is kept as int16, s ≈ ŝ. Up to a
+constant the score is c·r + s·r, and |s·r − ŝ·r̂| ≤ ‖s‖ ‖r − r̂‖ + ‖r̂‖ ‖s − ŝ‖ =: ε, where ‖r‖ ≤ 2.
+So the true best k all lie within 2ε of the k-th best rough score, and only those few are scored
+again from their stored float32.
 """
 
 import numpy as np
@@ -11,7 +13,7 @@ from nasion.arrays import Array
 from nasion.gallery.store import Store
 from nasion.geometry.jit import kernel
 
-_QUERY_SCALE = 32767
+_QUERY_SCALE = 16383
 _ROUNDING = 1e-5
 _SAMPLE_STEP = 64
 
@@ -23,6 +25,8 @@ class Index:
         self.size = 0
         self._revision = 0
         self._people = np.zeros(0, np.int64)
+        self._centre = np.zeros(dimension, np.float32)
+        self._along = np.zeros(0, np.float32)
         self._scales = np.zeros(0, np.float32)
         self._codes = np.zeros((0, dimension), np.int8)
         self._worst_error = 0.0
@@ -58,11 +62,12 @@ class Index:
     def _shortlist(self, query: Array, top: int) -> Array:
         if self.size <= top:
             return self._people[: self.size].copy()
-        coded = np.rint(query * _QUERY_SCALE).astype(np.int16)
-        query_error = float(np.linalg.norm(query - coded / _QUERY_SCALE))
-        error = self._worst_error + (1 + self._worst_error) * query_error + _ROUNDING
-        margin = 2 * error * _QUERY_SCALE
-        scores = rough_scores(self._codes[: self.size], self._scales, coded)
+        offset = query - self._centre
+        coded = np.rint(offset * _QUERY_SCALE).astype(np.int16)
+        query_error = np.linalg.norm(offset - coded / _QUERY_SCALE)
+        error = np.linalg.norm(offset) * self._worst_error + (2 + self._worst_error) * query_error
+        margin = 2 * float(error + _ROUNDING)
+        scores = rough_scores(self._codes[: self.size], self._scales, self._along, coded)
         # The k-th best of a sample is a floor for that of all, and far quicker to find.
         sample = scores[::_SAMPLE_STEP] if self.size > top * _SAMPLE_STEP else scores
         rows = np.flatnonzero(scores >= np.partition(sample, -top)[-top] - margin)
@@ -70,37 +75,41 @@ class Index:
         return self._people[rows[scores >= np.partition(scores, -top)[-top] - margin]]
 
     def _append(self, people: Array, vectors: Array) -> None:
-        scales = np.abs(vectors).max(axis=1, keepdims=True) / 127
-        codes = np.rint(vectors / scales)
-        errors = np.linalg.norm(vectors - codes * scales, axis=1)
+        if self.size == 0 and len(people):
+            self._centre = vectors.mean(axis=0)
+        offsets = vectors - self._centre
+        scales = np.abs(offsets).max(axis=1, keepdims=True, initial=1e-9) / 127
+        codes = np.rint(offsets / scales)
+        errors = np.linalg.norm(offsets - codes * scales, axis=1)
         self._worst_error = float(errors.max(initial=self._worst_error))
         rows = slice(self.size, self.size + len(people))
         self._reserve(rows.stop)
-        self._people[rows], self._scales[rows], self._codes[rows] = people, scales[:, 0], codes
+        self._people[rows], self._along[rows] = people, offsets @ self._centre
+        self._scales[rows], self._codes[rows] = scales[:, 0] / _QUERY_SCALE, codes
         self.size = rows.stop
 
     def _discard(self, people: Array) -> None:
         for row in np.flatnonzero(np.isin(self._people[: self.size], people))[::-1]:
             self.size -= 1
-            for column in (self._people, self._scales, self._codes):
+            for column in (self._people, self._along, self._scales, self._codes):
                 column[row] = column[self.size]
                 column[self.size] = 0
 
     def _reserve(self, rows: int) -> None:
         if rows > len(self._people):
-            for column in (self._people, self._scales, self._codes):
+            for column in (self._people, self._along, self._scales, self._codes):
                 # In place, so that the codes are never in memory twice; no view outlives a call.
                 column.resize((rows + rows // 16, *column.shape[1:]), refcheck=False)
 
 
 @kernel
-def rough_scores(codes: Array, scales: Array, query: Array) -> Array:
-    """scales[i] * (codes[i] · query), for (N, D) int8 codes and a (D,) int16 query."""
+def rough_scores(codes: Array, scales: Array, along: Array, query: Array) -> Array:
+    """along[i] + scales[i] * (codes[i] · query), for (N, D) int8 codes and a (D,) int16 query."""
     scores = np.empty(len(codes), np.float32)
     for row in range(len(codes)):
         total = np.int32(0)
         for column in range(len(query)):
             # Narrowed at each step, or numba would widen the sum to 64 bits and halve the speed.
             total = np.int32(total + np.int32(codes[row, column]) * np.int32(query[column]))
-        scores[row] = np.float32(total) * scales[row]
+        scores[row] = along[row] + np.float32(total) * scales[row]
     return scores
