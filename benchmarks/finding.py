@@ -18,7 +18,7 @@ from nasion.synthesis.props import Mesh
 from nasion.synthesis.scenes import Shot, dress, faceless_subject, shoot, surroundings
 from nasion.synthesis.sensor import SENSOR_KINDS, random_sensor
 
-SEED = 2027  # The detector was trained under another, and on another face model.
+SEED = 2028  # The detector was trained under another, and on another face model.
 MODEL = builtin_model()
 
 

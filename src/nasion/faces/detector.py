@@ -26,7 +26,7 @@ Network = Callable[[Array], Array]
 
 # Log-odds. Once one face is sure, only likely guesses are followed up.
 _LEAST_GUESS, _LEAST_FURTHER_GUESS = -4.0, -1.0
-_LEAST_VERDICT, _SURE_VERDICT = 0.0, 3.0
+_LEAST_VERDICT, _SURE_VERDICT = 1.5, 5.0
 _MOST_GUESSES = 16
 _FACES_APART_MM = 110.0
 _SCALES_MM = np.array([8.0, 6.0, 5.0, 4.0, 4.0, 4.0])
@@ -59,15 +59,21 @@ def detect(voxels: Voxels, *, from_camera: bool) -> list[Detection]:
         if guess.log_odds < (_LEAST_FURTHER_GUESS if sure else _LEAST_GUESS):
             break
         if all(apart(guess, face) for face in sure):
-            rotation, origin, leftover = settle(voxels, guess)
-            log_odds = _network("verdict")(leftover[None]).item()
-            if log_odds > _LEAST_VERDICT:
-                found.append(Detection(rotation, origin, log_odds))
+            face = _judge(voxels, guess)
+            if face.log_odds > _LEAST_VERDICT:
+                found.append(face)
     faces: list[Detection] = []
     for face in sorted(found, key=lambda face: -face.log_odds):
         if all(apart(face, surer) for surer in faces):
             faces.append(face)
     return faces
+
+
+def _judge(voxels: Voxels, guess: Detection) -> Detection:
+    """Register a guess. The two networks err on different things, so their log-odds add."""
+    rotation, origin, leftover = settle(voxels, guess)
+    verdicts = _network("verdict")(np.array([leftover, leftover[..., ::-1]]))
+    return Detection(rotation, origin, guess.log_odds + float(verdicts.mean()))
 
 
 def guesses(voxels: Voxels, network: Network, *, from_camera: bool) -> Iterator[Detection]:
