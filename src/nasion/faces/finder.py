@@ -8,10 +8,11 @@ from nasion.faces.average import SIZE, STEP_MM, average_face
 from nasion.faces.bumps import Voxels
 from nasion.faces.detector import Detection, detect
 from nasion.faces.face import Face, crop_face
+from nasion.faces.foreground import foreground
 from nasion.geometry.meshes import sample_surface, triangle_areas
 from nasion.geometry.radial import outermost, splat, unproject
 from nasion.geometry.registration import to_frame
-from nasion.scans import Scan
+from nasion.scans import Camera, Scan
 
 MAX_TURN_DEG = 68.0
 MAX_SPACING_MM = 4.6
@@ -58,6 +59,11 @@ def _possible_units(scan: Scan) -> list[float]:
     return sorted(units, key=lambda unit: abs(np.log(span * unit / _USUAL_SPAN_MM)))
 
 
+def _reach_mm(camera: Camera) -> float:
+    """The distance up to which the camera resolves a face."""
+    return MAX_SPACING_MM * min(camera.fx, camera.fy)
+
+
 def _in_mm(scan: Scan, unit_mm: float) -> Array:
     return scan.points if unit_mm == 1 else scan.points * np.float32(unit_mm)
 
@@ -68,6 +74,8 @@ def _detect(scan: Scan, unit_mm: float) -> list[Detection]:
         expected = triangle_areas(points, scan.triangles) / _SAMPLE_AREA_MM2
         expected *= _MOST_SAMPLES / max(expected.sum(), _MOST_SAMPLES)
         points = sample_surface(points, scan.triangles, np.nan_to_num(expected))
+    elif scan.camera is not None:
+        points = foreground(points, 1.5 * _reach_mm(scan.camera))
     return detect(Voxels.of(points), from_camera=scan.camera is not None)
 
 
@@ -82,9 +90,8 @@ def _cut_out(scan: Scan, unit_mm: float, found: Detection, others: int) -> Face:
 
     core = to_frame(points, found.rotation, found.origin_mm, _CORE_MM)
     if scan.camera is not None:
-        spacing_mm = found.origin_mm[2] / min(scan.camera.fx, scan.camera.fy)
-        if spacing_mm > MAX_SPACING_MM:
-            raise _too_far(scan, found.origin_mm[2])
+        if found.origin_mm[2] > _reach_mm(scan.camera):
+            raise _too_far(scan.camera, found.origin_mm[2])
         facing = -found.rotation[:, 2] @ found.origin_mm / np.linalg.norm(found.origin_mm)
         if (turn_deg := np.degrees(np.arccos(min(facing, 1.0)))) > MAX_TURN_DEG:
             raise NoFaceError(
@@ -122,12 +129,10 @@ def _too_thin(scan: Scan, finding: str) -> NoFaceError:
     return NoFaceError(f"The scan is too sparse: {finding}. {mend}.")
 
 
-def _too_far(scan: Scan, distance_mm: float) -> NoFaceError:
-    assert scan.camera is not None
-    limit_mm = MAX_SPACING_MM * min(scan.camera.fx, scan.camera.fy)
+def _too_far(camera: Camera, distance_mm: float) -> NoFaceError:
     return NoFaceError(
         f"The person is too far away, at about {distance_mm / 1000:.1f} m. "
-        f"Move closer: this camera resolves a face up to {limit_mm / 1000:.1f} m."
+        f"Move closer: this camera resolves a face up to {_reach_mm(camera) / 1000:.1f} m."
     )
 
 
@@ -142,8 +147,8 @@ def _why_no_face(scan: Scan) -> NoFaceError:
                     f"wrong: it seems to be near {unit_mm:g} mm. Use the camera's own preset (an "
                     "L515 counts in 0.25 mm, an SR300 in 0.125 mm), or set depth_unit_mm."
                 )
-        if nearest_mm > MAX_SPACING_MM * min(scan.camera.fx, scan.camera.fy):
-            return _too_far(scan, nearest_mm)
+        if nearest_mm > _reach_mm(scan.camera):
+            return _too_far(scan.camera, nearest_mm)
         return NoFaceError(
             "No face found. Look toward the camera with the nose and eyes uncovered, and check "
             "that the intrinsics are this camera's."
