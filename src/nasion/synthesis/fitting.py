@@ -46,9 +46,10 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class _Basis:
-    """(V, 3, K) offsets, and their coefficients' prior: a normal law, cut off at the bounds."""
+    """(V, 3, K) offsets, each triangle's mean of them, and a normal prior cut off at bounds."""
 
     offsets_mm: Array
+    of_triangles_mm: Array
     spread: Array
     bounds: Array
 
@@ -75,8 +76,10 @@ class Fitter:
         self._mean_mm, self._noise_mm = model.mean_mm[kept], noise_mm
 
         def basis(offsets_mm: Array, blendshapes: Array) -> _Basis:
+            offsets_mm = np.ascontiguousarray(offsets_mm[:, kept].transpose(1, 2, 0))
             return _Basis(
-                np.ascontiguousarray(offsets_mm[:, kept].transpose(1, 2, 0)),
+                offsets_mm,
+                np.asarray(sum(offsets_mm[corner] for corner in self.triangles.T)) / 3,
                 np.where(blendshapes, _BLENDSHAPE_SPREAD, 1.0),
                 np.where(blendshapes, [[0], [FULLEST]], [[-np.inf], [np.inf]]),
             )
@@ -85,7 +88,7 @@ class Fitter:
         self._expression = basis(model.expression_mm, model.blendshapes)
         # An open jaw is out of reach from a neutral start, so the widest movement is tried too.
         widest = np.argmax(np.square(self._expression.offsets_mm).sum(axis=(0, 1)))
-        amounts = (0, 0.7) if model.blendshapes[widest] else (0, -2, 2)
+        amounts = (0, 0.5, 1) if model.blendshapes[widest] else (0, -2, 2)
         self._starts = np.outer(amounts, np.arange(len(model.expression_mm)) == widest)
 
     def shape(self, neutral: Face) -> Fit:
@@ -117,12 +120,15 @@ class Fitter:
         return self._match(fit.vertices_mm, fit.place(points_mm))[2]
 
     def _match(self, vertices_mm: Array, points_mm: Array) -> tuple[Array, Array, Array]:
-        """Each point's nearest visible vertex, its normal (zero if out of reach), and the gap."""
-        visible = _visible(vertices_mm, self.triangles)
-        found = nearest(vertices_mm[visible], points_mm, _REACH_MM)
+        """Each point's nearest visible triangle, its normal (zero if out of reach), and the gap."""
+        a, b, c = vertices_mm.take(self.triangles.T, axis=0)
+        middles = (a + b + c) / 3
+        visible = _visible(middles, outermost(vertices_mm, self.triangles, STEP_MM, SIZE))
+        found = nearest(middles[visible], points_mm, _REACH_MM)
         rows = visible[found]
-        normals = _normals(vertices_mm, self.triangles)[rows] * (found >= 0)[:, None]
-        gaps = np.einsum("ij,ij->i", normals, points_mm - vertices_mm[rows])
+        normals = np.cross(b[rows] - a[rows], c[rows] - a[rows])
+        normals *= ((found >= 0) / (np.linalg.norm(normals, axis=1) + 1e-12))[:, None]
+        gaps = np.einsum("ij,ij->i", normals, points_mm - middles[rows])
         return rows, normals, np.where(found >= 0, gaps, np.float32(_REACH_MM))
 
     def _refine(self, fit: Fit, basis: _Basis, points: Array, scales_mm: tuple[float, ...]) -> Fit:
@@ -133,7 +139,7 @@ class Fitter:
             placed, before = fit.place(points), np.r_[np.zeros(6), fit.coefficients]
             rows, normals, gaps = self._match(fit.vertices_mm, placed)
             weights = 1 / (self._noise_mm * (1 + (gaps / scale_mm) ** 2))
-            along = (normals[:, None] @ basis.offsets_mm[rows])[:, 0]
+            along = (normals[:, None] @ basis.of_triangles_mm[rows])[:, 0]
             slopes = np.hstack([np.cross(normals, placed), -normals, along]) * weights[:, None]
             system = (slopes.T @ slopes).astype(float)
             target = slopes.T @ (weights * gaps) + system @ before
@@ -153,18 +159,10 @@ def _thinned(face: Face) -> Array:
     return voxel_means(points, np.ones(len(points), np.float32), _VOXEL_MM)[0]
 
 
-def _normals(vertices: Array, triangles: Array) -> Array:
-    a, b, c = vertices.take(triangles.T, axis=0)
-    corners, crosses = triangles.T.ravel(), np.tile(np.cross(b - a, c - a).T, 3)
-    sums = np.array([np.bincount(corners, axis, len(vertices)) for axis in crosses], np.float32)
-    return (sums / (np.linalg.norm(sums, axis=0) + 1e-12)).T
-
-
-def _visible(vertices_mm: Array, triangles: Array) -> Array:
-    """The rows that are not well under the outermost surface, as teeth and sockets are."""
-    outer = outermost(vertices_mm, triangles, STEP_MM, SIZE)
+def _visible(points_mm: Array, outer: Array) -> Array:
+    """The rows that are not well under a radial map's surface, as teeth and sockets are."""
     outer = np.minimum.reduce([outer[:-1, :-1], outer[:-1, 1:], outer[1:, :-1], outer[1:, 1:]])
-    projected = project(vertices_mm, STEP_MM, SIZE)
+    projected = project(points_mm, STEP_MM, SIZE)
     column, row = projected[:, :2].clip(0, SIZE - 2).astype(int).T
     return np.flatnonzero(projected[:, 2] > outer[row, column] - 1.5)
 
