@@ -58,17 +58,15 @@ class Contrastive:
 
 
 def error_loss(log_error: Tensor, vectors: Tensor, person: Tensor) -> Tensor:
-    """Teach `Network.error` each scan's distance from the mean of its person's other scans.
+    """Teach `Network.error` that two scans of one person lie their two errors' sum apart.
 
-    Scans with no such mate in the batch teach nothing.
+    Errors and distances are squared. Scans with no such mate in the batch teach nothing.
     """
-    unit = functional.normalize(vectors.detach())
+    squares = squared_distances(vectors.detach())
     same = person[:, None] == person
-    mates = same.sum(1, keepdim=True) - 1
-    errors = (unit - (same.float() @ unit - unit) / mates.clamp(min=1)).square().sum(1)
     # The nearer quarter of the strangers in a batch stands for a person's look-alikes.
-    strangers = squared_distances(unit).masked_fill(same, torch.nan).nanquantile(0.25)
-    target = torch.log(errors / strangers.nan_to_num(1.0).clamp(min=1e-9) + 1e-4)
-    return (
-        functional.smooth_l1_loss(log_error, target, reduction="none") * (mates[:, 0] > 0)
-    ).mean()
+    strangers = squares.masked_fill(same, torch.nan).nanquantile(0.25)
+    a, b = same.triu(1).nonzero(as_tuple=True)
+    target = torch.log(squares[a, b] / strangers.nan_to_num(1.0).clamp(min=1e-9) + 1e-4)
+    estimate = torch.logaddexp(log_error[a], log_error[b])
+    return functional.smooth_l1_loss(estimate, target, reduction="sum") / max(len(a), 1)

@@ -63,7 +63,7 @@ class Point:
 class Network(nn.Module):
     """Backbone and head, and beside them an estimate of the embedding's own error.
 
-    That estimate, `log_error`, is the log of the squared distance to the person's other scans
+    That estimate, `log_error`, is the log of the squared distance to the person's true embedding
     over the usual squared distance between look-alikes. It never changes the embedding.
     """
 

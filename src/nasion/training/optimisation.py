@@ -21,6 +21,9 @@ class Optimisation:
             holds, and falls linearly to zero over the last 70% of the run.
         norm_momentum: Batch norm's momentum, which halves whenever the rate is divided. With 0,
             each layer keeps its own.
+        freeze_norms_at: The step from which batch norm uses its running statistics, or 0 for
+            never. A batch of a few groups tells batch norm what the groups share, which a lone
+            scan cannot, so a network must finish its training without that help.
         clip: The largest norm of a gradient, or 0 for no limit.
         mixed_precision: Run the backbone in bfloat16, on GPUs and CPUs that have it built in.
     """
@@ -30,6 +33,7 @@ class Optimisation:
     weight_decay: float = 0.05
     decay_steps: int = 0
     norm_momentum: float = 0.0
+    freeze_norms_at: int = 0
     clip: float = 5.0
     mixed_precision: bool = True
 

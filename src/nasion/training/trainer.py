@@ -168,13 +168,14 @@ class Trainer:
     def _advance(self, objective: nn.Module, inputs: list[Tensor], person: Tensor) -> float:
         seeds = np.random.SeedSequence([self.recipe.seed, self.step, self.rank])
         torch.manual_seed(int(seeds.generate_state(1)[0]))
-        if momentum := self.recipe.optimisation.norm_momentum_at(self.step):
-            for layer in self.network.modules():
-                if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
-                    layer.momentum = momentum
+        settings = self.recipe.optimisation
+        for layer in self.network.modules():
+            if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+                layer.momentum = settings.norm_momentum_at(self.step) or layer.momentum
+                layer.train(not 0 < settings.freeze_norms_at <= self.step)
         loss = objective(inputs, person, self.step)
         loss.backward()
-        if not self._optimiser.step(self.recipe.optimisation.rate_at(self.step, self.recipe.steps)):
+        if not self._optimiser.step(settings.rate_at(self.step, self.recipe.steps)):
             if not all(part.isfinite().all() for part in inputs):
                 cause = "the batch holds NaN or infinity"
             else:
