@@ -48,7 +48,9 @@ def make_probes(recognizer, people, count):
     """Half are noisy copies of enrolled templates; half are strangers, whose race is closest."""
     _, enrolled = next(batches(people, recognizer.dimension))
     random = np.random.default_rng(1)
-    vectors = (random.normal(size=(count, recognizer.dimension)) + SHARED) / recognizer.dimension**0.5
+    vectors = (
+        random.normal(size=(count, recognizer.dimension)) + SHARED
+    ) / recognizer.dimension**0.5
     vectors[::2] += 6 * random.choice(enrolled, len(vectors[::2]))
     return [recognizer.template(vector) for vector in vectors]
 

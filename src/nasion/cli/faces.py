@@ -14,6 +14,7 @@ from nasion.cli.options import (
     JsonOption,
     ModelOption,
     RateOption,
+    faces_in,
     load_camera,
     progress,
     say,
@@ -90,11 +91,10 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Say whether two scans show the same person. The exit status is 1 if not."""
-    from nasion.cli.people import _faces
     from nasion.recognition import Recognizer
 
     camera, recognizer = load_camera(camera_name), Recognizer(model, false_match_rate=rate)
-    result = recognizer.compare(_faces([first], camera), _faces([second], camera))
+    result = recognizer.compare(faces_in([first], camera), faces_in([second], camera))
     if as_json:
         say_json(asdict(result))
     else:
@@ -113,13 +113,12 @@ def embed(
     """Write a template for each scan: arrays `paths`, `vectors`, `qualities` and `model_id`."""
     import numpy as np
 
-    from nasion.cli.people import _faces
     from nasion.recognition import Recognizer
 
     if out.suffix != ".npz":
         raise NasionError(f"--out must name an .npz file, not {out}.")
     camera, recognizer = load_camera(camera_name), Recognizer(model)
-    outcomes = try_each(lambda path: recognizer.embed(_faces([path], camera)), scans)
+    outcomes = try_each(lambda path: recognizer.embed(faces_in([path], camera)), scans)
     done, failed = [], []
     for path, outcome in zip(scans, progress(outcomes, "Embedding", len(scans)), strict=True):
         if isinstance(outcome, NasionError):

@@ -117,9 +117,8 @@ def train(
         losses.append(now.loss)
         if now.validation is not None or now.step % min(-(-settings.steps // 20), 100) == 0:
             checked = "" if now.validation is None else f", on real scans {now.validation:.4f}"
-            warn(
-                f"Step {now.step} of {settings.steps}: loss {sum(losses) / len(losses):.3f}{checked}"
-            )
+            mean = sum(losses) / len(losses)
+            warn(f"Step {now.step} of {settings.steps}: loss {mean:.3f}{checked}")
             losses.clear()
 
     resources = pipeline.Resources(device, workers, cache)

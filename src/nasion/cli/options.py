@@ -1,12 +1,14 @@
 """Options and output that the commands share."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 if TYPE_CHECKING:
+    from nasion.faces import Face
     from nasion.scans import Camera
 
 Item = TypeVar("Item")
@@ -33,6 +35,20 @@ def load_camera(name: str | None) -> "Camera | None":
     from nasion.scans import Camera
 
     return None if name is None else Camera.load(name)
+
+
+def faces_in(paths: Sequence[Path], camera: "Camera | None") -> "list[Face]":
+    """The face in each usable frame of the files, with a notice if others were in view."""
+    from nasion.faces import find_face
+    from nasion.gallery.frames import map_frames
+
+    faces = []
+    for path in paths:
+        found = map_frames(find_face, path, camera)
+        if any(face.others for face in found):
+            warn(f"{path}: Other faces were in view; this is about the nearest.")
+        faces += found
+    return faces
 
 
 def printable(text: object) -> str:

@@ -1,6 +1,5 @@
 """`nasion enroll`, `identify` and `verify`."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
@@ -15,6 +14,7 @@ from nasion.cli.options import (
     CameraOption,
     JsonOption,
     RateOption,
+    faces_in,
     load_camera,
     progress,
     say_json,
@@ -24,9 +24,7 @@ from nasion.errors import NasionError
 from nasion.parallel import try_each
 
 if TYPE_CHECKING:
-    from nasion.faces import Face
     from nasion.gallery import Enrolment, Identification, Sample
-    from nasion.scans import Camera
 
 ScansArgument = Annotated[list[Path], typer.Argument(help="Scans, videos or folders of frames.")]
 
@@ -113,7 +111,7 @@ def identify(
         gallery.prepare()
 
         def search(paths: list[Path]) -> "tuple[Identification, int]":
-            faces = _faces(paths, camera)
+            faces = faces_in(paths, camera)
             return gallery.identify(faces, top), max(face.others for face in faces)
 
         for paths, outcome in zip(probes, try_each(search, probes), strict=True):
@@ -140,7 +138,7 @@ def verify(
     """Say whether a scan, or several fused, shows this person. The exit status is 1 if not."""
     camera = load_camera(camera_name)
     with open_gallery(location, model, rate) as gallery:
-        result = gallery.verify(name, _faces(scans, camera))
+        result = gallery.verify(name, faces_in(scans, camera))
     verdict = f"This is {name}" if result.match else f"This does not match {name}"
     text = f"{verdict} (score {result.score:.3f}, threshold {result.threshold:.3f})."
     numbers = {"score": result.score, "threshold": result.threshold, "match": result.match}
@@ -174,19 +172,6 @@ def _subfolders(folder: Path) -> list[Path]:
     with naming(folder):
         inside = sorted(path for path in folder.iterdir() if path.is_dir())
     return [path for path in inside if not path.name.startswith((".", "__MACOSX"))]
-
-
-def _faces(paths: Sequence[Path], camera: "Camera | None") -> "list[Face]":
-    from nasion.faces import find_face
-    from nasion.gallery.frames import map_frames
-
-    faces = []
-    for path in paths:
-        found = map_frames(find_face, path, camera)
-        if any(face.others for face in found):
-            warn(f"{path}: Other faces were in view; this is about the nearest.")
-        faces += found
-    return faces
 
 
 def _fail(as_json: bool, error: object, **about: str | None) -> bool:

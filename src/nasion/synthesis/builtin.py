@@ -35,7 +35,7 @@ def builtin_model() -> MorphableModel:
     outward = unproject(average.radius_mm + 1, STEP_MM).reshape(-1, 3) - face
     skull = props.ellipsoid((0, 25, -135), (72, 95, 80), rings=20)
     cells = project(skull.vertices_mm, STEP_MM, SIZE)[:, :2]
-    under_face = ((cells > 0) & (cells < SIZE - 1)).all(axis=1)
+    under_face = np.abs(cells - (SIZE - 1) / 2).max(axis=1) < (SIZE - 1) / 2
     skull = skull._replace(triangles=skull.triangles[~under_face[skull.triangles].all(axis=1)])
     mesh = props.join([props.Mesh(face, grid_triangles(np.ones((SIZE, SIZE), bool))), skull])
     mean = mesh.vertices_mm - face[face[:, 2].argmax()]

@@ -80,7 +80,7 @@ class Population:
     def heads(self, model: MorphableModel, rng: np.random.Generator) -> Array:
         """Draw the (people, V, 3) neutral heads of one group."""
         centre = model.mean_mm + np.float32(self.group_spread) * model.random_offsets(rng, 1)
-        spread = np.float32(rng.uniform(*self.person_spread))
+        spread = np.float32(rng.uniform(self.person_spread[0], self.person_spread[1]))
         return centre + spread * model.random_offsets(rng, self.people)
 
     def poses(
