@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import onnx
@@ -61,17 +62,24 @@ def test_the_threshold_rises_with_risk(recognizer):
 
 def test_a_poor_scan_has_low_quality_and_is_not_enrolled(recognizer):
     face = find_face(shot().scan())
-    half = Face.from_aligned(face.points_mm[face.points_mm[:, 1] < 5])
+    half = Face.from_aligned(face.points_mm[face.points_mm[:, 0] < -3])
     assert recognizer.embed(half).quality < recognizer.embed_for_enrolment(face).quality
     with pytest.raises(NoFaceError, match=r"too poor.*unseen"):
         recognizer.embed_for_enrolment(half)
 
 
-def test_scraps_of_two_faces_do_not_match(recognizer):
-    faces = [find_face(shot(n).scan()).points_mm for n in (0, 1)]
-    for radius_mm in (1, 15, 30):
-        scraps = [Face.from_aligned(p[np.linalg.norm(p, axis=1) < radius_mm]) for p in faces]
-        assert not recognizer.compare(*scraps).match
+@pytest.mark.parametrize("radius_mm", [1, 15, 30])
+def test_a_scrap_of_a_face_gives_no_template(recognizer, radius_mm):
+    points = find_face(shot().scan()).points_mm
+    with pytest.raises(NoFaceError, match="Too little"):
+        recognizer.embed(Face.from_aligned(points[np.linalg.norm(points, axis=1) < radius_mm]))
+
+
+@pytest.mark.parametrize("radius_mm", [50, 60, 70])
+def test_the_middles_of_different_faces_do_not_match(recognizer, radius_mm):
+    faces = [find_face(shot(n).scan()).points_mm for n in range(5)]
+    middles = [Face.from_aligned(p[np.linalg.norm(p, axis=1) < radius_mm]) for p in faces]
+    assert not any(recognizer.compare(a, b).match for a, b in combinations(middles, 2))
 
 
 def test_another_models_template_is_refused(recognizer):

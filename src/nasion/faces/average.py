@@ -13,9 +13,16 @@ from nasion.geometry.registration import register
 DATA = Path(__file__).parent / "data"
 STEP_MM = 2.75
 SIZE = 96
+MAP_SIZE = 64  # The central cells, from forehead to chin.
 
 # Residuals are correlated over about this area, so each such patch counts as one measurement.
 _PATCH_MM2 = 120.0
+
+
+def halved(full: Array) -> Array:
+    """The central MAP_SIZE cells of a (SIZE, SIZE) map, at twice the step."""
+    margin, half = (SIZE - MAP_SIZE) // 2, MAP_SIZE // 2
+    return full[margin:-margin, margin:-margin].reshape(half, 2, half, 2).mean(axis=(1, 3))
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +43,11 @@ class AverageFace:
         """The central `size` x `size` cells of `radius_mm`."""
         margin = (SIZE - size) // 2
         return np.ascontiguousarray(self.radius_mm[margin : SIZE - margin, margin : SIZE - margin])
+
+    @cached_property
+    def coarse_mm(self) -> Array:
+        """`halved` of `radius_mm`."""
+        return halved(self.radius_mm)
 
     @cached_property
     def cells(self) -> Array:

@@ -17,7 +17,6 @@ from nasion.faces.average import DATA, STEP_MM, average_face
 from nasion.faces.bumps import VOXEL_MM, Voxels, find_bumps, reliefs
 from nasion.faces.encodings import channels
 from nasion.faces.runtime import open_network
-from nasion.faces.surface import MAP_SIZE
 from nasion.geometry.radial import splat
 from nasion.geometry.registration import rows_within, to_frame
 from nasion.geometry.rotations import facing
@@ -89,12 +88,6 @@ def guesses(voxels: Voxels, network: Network, *, from_camera: bool) -> Iterator[
         yield Detection(facing(forward, up), places[k] + tip, float(best[k, 0]))
 
 
-@cache
-def _coarse_average() -> Array:
-    half = MAP_SIZE // 2
-    return average_face().window(MAP_SIZE).reshape(half, 2, half, 2).mean(axis=(1, 3))
-
-
 def settle(voxels: Voxels, guess: Detection) -> tuple[Array, Array, Array]:
     """Register a guess: its rotation, its origin, and the (3, 32, 32) map that is judged."""
     near = rows_within(voxels.means_mm, guess.origin_mm, 125.0)
@@ -102,5 +95,7 @@ def settle(voxels: Voxels, guess: Detection) -> tuple[Array, Array, Array]:
     counts = voxels.counts[near]
     areas = VOXEL_MM**2 * np.minimum(counts * (len(counts) / max(counts.sum(), 1)), 1)
     turn, shift = average_face().register(points, areas, _SCALES_MM)
-    leftover = splat(to_frame(points, turn, shift, np.inf), _coarse_average(), 2 * STEP_MM, 0.5)
+    leftover = splat(
+        to_frame(points, turn, shift, np.inf), average_face().coarse_mm, 2 * STEP_MM, 0.5
+    )
     return guess.rotation @ turn, guess.origin_mm + guess.rotation @ shift, channels(*leftover)

@@ -1,16 +1,16 @@
 """The face as a map of its offset from the average face."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from nasion.arrays import Array
-from nasion.faces.average import SIZE, STEP_MM, average_face
+from nasion.faces.average import MAP_SIZE, SIZE, STEP_MM, average_face, halved
 from nasion.faces.face import Face
 from nasion.geometry.radial import CENTRE_Z_MM, splat, unproject
 from nasion.geometry.registration import to_frame
 
-MAP_SIZE = 64
 SEEN = 0.05  # Points per cell from which the cell counts as seen.
 _SCALES_MM = np.array([5.0, 4.0, 3.5, 3.0, 3.0, 3.0])
 
@@ -52,6 +52,18 @@ def surface_map(face: Face, size: int = MAP_SIZE) -> SurfaceMap:
     rotation, origin = average.register(cells, areas, _SCALES_MM)
     points = to_frame(face.points_mm, rotation, origin, np.inf)
     return SurfaceMap(*splat(points, average.window(size), STEP_MM, 0.5))
+
+
+@cache
+def _coarse_weights() -> Array:
+    weights = halved(average_face().weight)
+    return weights / weights.sum()
+
+
+def coverage(face: Face) -> float:
+    """The share of the face, by its worth for recognition, that was seen and is not covered."""
+    density, offset, _ = splat(face.points_mm, average_face().coarse_mm, 2 * STEP_MM, 0.3)
+    return float(_coarse_weights()[(density > 0.3) & (offset < 15)].sum())
 
 
 def weakness(face: Face) -> str:

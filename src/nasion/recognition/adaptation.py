@@ -67,6 +67,10 @@ def real_tail(embeddings: Array, subjects: Array, centring: float) -> Tail:
     pooled = np.concatenate(gaps)
     # Few people understate the spread among many, as a small sample does its variance.
     deviation = pooled.std() * np.sqrt(1 + 1 / len(people))
+    # With many, the pairs themselves show whether the near tail is longer than a normal one.
+    deviation = max(
+        deviation, (np.quantile(pooled, 1e-3) - pooled.mean()) / NormalDist().inv_cdf(1e-3)
+    )
     return Tail("real people", len(people), len(pooled), float(pooled.mean()), float(deviation))
 
 

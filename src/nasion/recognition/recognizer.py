@@ -12,7 +12,7 @@ from nasion.errors import NasionError, NoFaceError
 from nasion.faces import Face, find_face
 from nasion.faces.encodings import ENCODINGS
 from nasion.faces.runtime import open_network
-from nasion.faces.surface import weakness
+from nasion.faces.surface import coverage, weakness
 from nasion.recognition.calibration import unit
 from nasion.recognition.model_file import METADATA_KEY, Description, read_model
 from nasion.recognition.templates import Comparison, Template, fuse, quality_of
@@ -20,6 +20,8 @@ from nasion.scans import Scan
 from nasion.settings import choose
 
 Scans = Scan | Face | Iterable[Scan | Face]
+
+_LEAST_COVERAGE, _FULL_COVERAGE = 0.25, 0.6
 
 
 class Recognizer:
@@ -64,11 +66,15 @@ class Recognizer:
 
     def run_network(self, face: Face) -> tuple[Array, float]:
         """The face's unit embedding before the few-data statistics, and its quality."""
+        # A network's own estimate is no guide on scraps, which all embed alike.
+        seen = (coverage(face) - _LEAST_COVERAGE) / (_FULL_COVERAGE - _LEAST_COVERAGE)
+        if seen <= 0:
+            raise NoFaceError("Too little of the face shows. Uncover it, and face the sensor.")
         inputs = {name: array[None] for name, array in self._encoding.encode(face).items()}
         embedding, log_error = self._session.run(["embedding", "log_error"], inputs)
         if not (np.isfinite(embedding).all() and np.isfinite(log_error).all()):
             raise NoFaceError("The model can make nothing of this scan.")
-        return unit(embedding[0]), float(quality_of(log_error[0]))
+        return unit(embedding[0]), float(quality_of(log_error[0])) * min(seen, 1.0)
 
     def embed(self, scans: Scans) -> Template:
         """The template of a scan or a found face, or the fusion of several of one person.
