@@ -81,7 +81,7 @@ class Fitter:
                 offsets_mm,
                 np.asarray(sum(offsets_mm[corner] for corner in self.triangles.T)) / 3,
                 np.where(blendshapes, _BLENDSHAPE_SPREAD, 1.0),
-                np.where(blendshapes, [[0], [FULLEST]], [[-np.inf], [np.inf]]),
+                np.where(blendshapes, [[0.0], [FULLEST]], [[-np.inf], [np.inf]]),
             )
 
         self._shape = basis(model.shape_mm, np.zeros(len(model.shape_mm), bool))

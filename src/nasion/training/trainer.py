@@ -132,7 +132,7 @@ class Trainer:
         objective: nn.Module = self._objective
         if self.ranks > 1:
             objective = nn.parallel.DistributedDataParallel(objective)
-        loader = DataLoader(
+        loader: DataLoader[list[Tensor]] = DataLoader(
             self.groups,  # type: ignore[arg-type]
             batch_sampler=self._schedule(self.step),
             collate_fn=_concatenate,
