@@ -18,8 +18,8 @@ from nasion.training.finetuning import Start
 from nasion.training.flow import ContinuousFlow
 
 ERROR = 1e-4  # Of g(z) against a solution in double precision, relative to its length.
-BATCH, ROUNDS = 300, 7
-STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+BATCH, ROUNDS = 300, 5
+STEPS = (1, 2, 3, 4, 6, 8, 12, 16)
 TOLERANCES = (1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 Solution = tuple[Tensor, Tensor | None]
 
@@ -76,7 +76,6 @@ def with_zuko(
 SOLVERS = {
     "Nasion": (ours, STEPS),
     "torchdiffeq, rk4": (partial(with_torchdiffeq, "rk4"), STEPS),
-    "torchdiffeq, midpoint": (partial(with_torchdiffeq, "midpoint"), STEPS),
     "torchdiffeq, dopri5": (partial(with_torchdiffeq, "dopri5"), TOLERANCES),
     "zuko": (with_zuko, TOLERANCES),
 }
@@ -126,7 +125,7 @@ def main() -> None:
     head.flow.load_state_dict({k: start.weights[f"head.flow.{k}"] for k in head.flow.state_dict()})
     paper = ContinuousFlow(960, 10, 960, 2)
     for layer in (paper.first, paper.second, paper.third):
-        torch.nn.init.kaiming_normal_(layer.weight)
+        torch.nn.init.xavier_normal_(layer.weight)
     header = ["Solver", "Steps or tolerance", "Error", f"Training, {BATCH} faces", "One face"]
     print(table("The shipped flow", header, rows(head.flow)), flush=True)
     print(table("The paper's size, with random weights", header, rows(paper)))

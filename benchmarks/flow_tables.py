@@ -40,7 +40,6 @@ EXPERIMENTS = {
         'loss.kind="softmax"\nbackbone.anchor=0',
         None,
     ),
-    "reduced": ("led3d-flow", "steps=150", None),
     "default": (
         "default",
         "steps=60\ngroups=120\noptimisation.rate=0.002",
