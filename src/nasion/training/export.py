@@ -6,6 +6,7 @@ import json
 import logging
 import warnings
 from itertools import product
+from typing import Any
 
 import numpy as np
 import onnx
@@ -31,7 +32,7 @@ def to_onnx(network: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -
             verbose=False,
         )
     assert program is not None
-    model = program.model_proto
+    model: Any = program.model_proto
     # The exporter's notes hold stack traces, and with them the trainer's own paths.
     graph = model.graph
     for part in (model, graph, *graph.node, *graph.value_info, *graph.input, *graph.output):

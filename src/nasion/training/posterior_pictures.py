@@ -56,8 +56,8 @@ def posterior_figure(start: Start, faces: Sequence[Face]) -> Figure:
     grid = figure.subplots(3, len(faces), squeeze=False, subplot_kw={"xticks": [], "yticks": []})
     for column, face, plane in zip(grid.T, faces, planes, strict=True):
         column[0].imshow(face_picture(face))
-        for axes, points in zip(column[1:], plane, strict=True):
-            counts = np.histogram2d(*points.T, bins=[edges, edges])[0].astype(np.float32)
+        for axes, (x, y) in zip(column[1:], plane.mT, strict=True):
+            counts = np.histogram2d(x, y, edges)[0].astype(np.float32)
             axes.imshow(blur(counts, 2.5), cmap="magma")
             axes.plot(_BINS / 2 - 0.5, _BINS / 2 - 0.5, "c+")
     for axes, label in zip(grid[:, 0], ("Scan", "Gaussian", "Flow"), strict=True):
