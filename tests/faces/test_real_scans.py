@@ -43,10 +43,15 @@ def test_kinect_nose_tips_lie_near_their_labels(kinect):
     errors_mm = []
     for row in kinect:
         scan = nasion.read_scan(row["path"], nasion.Camera(365, 365))
-        x, y, z = nasion.find_face(scan).nose_tip_mm
+        try:
+            x, y, z = nasion.find_face(scan).nose_tip_mm
+        except nasion.NoFaceError:
+            errors_mm.append(np.inf)
+            continue
         pixels = 365 * scan.points[:, :2] / scan.points[:, 2:] + (scan.camera.cx, scan.camera.cy)
         label = np.abs(pixels - (int(row["nose_u"]), int(row["nose_v"]))).sum(axis=1).argmin()
         errors_mm.append(np.linalg.norm(scan.points[label] - (x, y, z)))
+    assert np.mean(np.isfinite(errors_mm)) >= 0.99
     assert np.mean(np.array(errors_mm) < 10) >= 0.97
 
 
@@ -58,7 +63,8 @@ def test_kinect_people_are_identified_through_the_command(kinect, tmp_path):
             assert run("enroll", row["subject"], row["path"], *options).status == 0
     output = run("identify", *(row["path"] for row in probes), *options, "--json").out
     answers = list(zip(probes, map(json.loads, output.splitlines()), strict=True))
-    assert np.mean([a["candidates"][0]["name"] == row["subject"] for row, a in answers]) >= 0.98
+    right = [a["candidates"][0]["name"] == row["subject"] for row, a in answers if "error" not in a]
+    assert sum(right) >= 0.98 * len(probes)
     assert all(a["name"] in (None, row["subject"]) for row, a in answers)
 
 

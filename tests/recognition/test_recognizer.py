@@ -75,7 +75,7 @@ def test_a_scrap_of_a_face_gives_no_template(recognizer, radius_mm):
         recognizer.embed(Face.from_aligned(points[np.linalg.norm(points, axis=1) < radius_mm]))
 
 
-@pytest.mark.parametrize("radius_mm", [50, 60, 70])
+@pytest.mark.parametrize("radius_mm", [60, 70, 80])
 def test_the_middles_of_different_faces_do_not_match(recognizer, radius_mm):
     faces = [find_face(shot(n).scan()).points_mm for n in range(5)]
     middles = [Face.from_aligned(p[np.linalg.norm(p, axis=1) < radius_mm]) for p in faces]

@@ -1,5 +1,6 @@
 """`nasion synth` and `train`: making data and models."""
 
+import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -133,4 +134,5 @@ def train(
         resources=resources,
         report=report,
     )
-    say(f"Wrote {out}")
+    if os.environ.get("RANK", "0") == "0":  # Under torchrun, the first process writes it.
+        say(f"Wrote {out}")

@@ -56,12 +56,12 @@ def surface_map(face: Face, size: int = MAP_SIZE) -> SurfaceMap:
 
 @cache
 def _coarse_weights() -> Array:
-    weights = halved(average_face().weight)
+    weights = halved(average_face().weight > 0)
     return weights / weights.sum()
 
 
 def coverage(face: Face) -> float:
-    """The share of the face, by its worth for recognition, that was seen and is not covered."""
+    """The share of the face, from brow to chin, that was seen and is not covered."""
     density, offset, _ = splat(face.points_mm, average_face().coarse_mm, 2 * STEP_MM, 0.3)
     return float(_coarse_weights()[(density > 0.3) & (offset < 15)].sum())
 

@@ -21,7 +21,7 @@ from nasion.settings import choose
 
 Scans = Scan | Face | Iterable[Scan | Face]
 
-_LEAST_COVERAGE, _FULL_COVERAGE = 0.25, 0.6
+_LEAST_COVERAGE, _FULL_COVERAGE = 0.3, 0.8
 
 
 class Recognizer:

@@ -28,6 +28,7 @@ from nasion.synthesis.props import Mesh
 from nasion.synthesis.scenes import faceless_subject, random_pose, shoot, surroundings
 from nasion.synthesis.sensor import SENSOR_KINDS, random_sensor
 from nasion.training.export import to_onnx
+from nasion.training.optimisation import flushing_denormals
 
 _TURNS = 16
 _RINGS_MM = (4.0, 11.0, 19.0, 28.0, 38.0, 50.0, 63.0)
@@ -198,11 +199,11 @@ def _train_verdict(scenes: list[_Scene], guess: bytes, rng: np.random.Generator)
     return network.to(memory_format=torch.contiguous_format)
 
 
+@flushing_denormals()
 def train_detector(model: MorphableModel, folder: Path, groups: int = 1800, seed: int = 0) -> None:
     """Write guess.onnx and verdict.onnx, trained on 16 scenes from each of `groups` groups."""
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    torch.set_flush_denormal(True)
     population = Population(people=4, scans=4, occlusion=0.35)
     scenes = [
         _scene(head, rng)

@@ -1,5 +1,7 @@
 """Optimisers and their schedules."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -54,6 +56,16 @@ class Optimisation:
     def norm_momentum_at(self, step: int) -> float:
         """Batch norm's momentum at a step, counted from 0."""
         return self.norm_momentum * 0.5 ** (step // self.decay_steps if self.decay_steps else 0)
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """Treat the tiniest numbers as zero; decayed weights would slow a CPU many times over."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def _matrix(tensor: Tensor) -> Tensor:

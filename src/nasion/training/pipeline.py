@@ -26,6 +26,7 @@ from nasion.training.finetuning import DatasetGroups, Start, hold_out
 from nasion.training.groups import GeneratedGroups, Groups, encode_all
 from nasion.training.guidance import guide
 from nasion.training.networks import Network
+from nasion.training.optimisation import flushing_denormals
 from nasion.training.real import RealFaces, validation_loss
 from nasion.training.recipe import Recipe
 from nasion.training.trainer import Progress, Trainer, as_tensor
@@ -51,6 +52,7 @@ class Resources:
     cache: Path | None = None
 
 
+@flushing_denormals()
 def train(
     recipe: Recipe,
     face_model: MorphableModel,
@@ -79,7 +81,6 @@ def train(
         report: Called after each step.
     """
     check_destination(out)
-    torch.set_flush_denormal(True)  # Decayed weights would otherwise slow a CPU many times over.
     parts, folder = recipe.parts(), out.with_suffix(".run")
     folder.mkdir(parents=True, exist_ok=True)
     validate = None

@@ -26,6 +26,7 @@ class _Residual(nn.Module):
 
 
 class _SurfaceNet(Backbone):
+    centre: Tensor
     size: Tensor
 
     def __init__(self, settings: "SurfaceNet", channels: int, size: int) -> None:
@@ -49,6 +50,7 @@ class _SurfaceNet(Backbone):
         self.refine = nn.Sequential(nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, hidden))
         self.project = nn.Linear(hidden, self.dimension - 1, bias=False)
         self.anchor = settings.anchor
+        self.register_buffer("centre", torch.zeros(self.dimension - 1))
         self.register_buffer("size", torch.ones(()))
         self.context_width = hidden + 2 * (size // 8) ** 2
 
@@ -74,12 +76,14 @@ class _SurfaceNet(Backbone):
         )
         gathered = self.gather(self.body(x + self.place.to(x.dtype)))
         vector = self.project(gathered + self.refine(gathered)).float()
-        if self.training:
-            size = vector.square().sum(1).mean().sqrt()
-            self.size.lerp_(size.detach(), 0.1)
-        else:
-            size = self.size
-        vector = torch.cat([vector / size, torch.full_like(vector[:, :1], self.anchor)], 1)
+        centre, size = self.centre, self.size
+        if self.training:  # Uncentred, a growing offset would swamp the anchor and the precision.
+            centre = vector.mean(0)
+            size = (vector - centre).square().sum(1).mean().sqrt()
+            self.centre.lerp_(centre.detach(), 0.03)
+            self.size.lerp_(size.detach(), 0.03)
+        anchor = torch.full_like(vector[:, :1], self.anchor)
+        vector = torch.cat([(vector - centre) / size, anchor], 1)
         condition = nn.functional.avg_pool2d(surface[:, 1:], 8).flatten(1)
         return Features(vector, torch.cat([gathered, condition], 1))
 
@@ -106,7 +110,7 @@ class SurfaceNet:
     blocks: tuple[int, ...] = (1, 2)
     kept: int = 48
     dimension: int = 128
-    anchor: float = 2.0
+    anchor: float = 4.0
 
     def build(self, shapes: dict[str, tuple[int, ...]]) -> Backbone:
         """The backbone for a `surface` input."""
