@@ -45,9 +45,8 @@ def python(*words: object, cores: list[int] = CORES) -> None:
 
 
 def row(what: str, seconds: float, beside: str, other: float) -> None:
-    print(
-        f"| {what} | {1000 * seconds:,.1f} ms | {beside} | {1000 * other:,.1f} ms | {other / seconds:.2f} |"
-    )
+    times = f"{1000 * seconds:,.1f} ms | {beside} | {1000 * other:,.1f} ms"
+    print(f"| {what} | {times} | {other / seconds:.2f} |")
 
 
 def commands(folder: Path) -> None:
