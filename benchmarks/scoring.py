@@ -7,9 +7,9 @@ import time
 from pathlib import Path
 
 import numpy as np
-from nasion.demo import CAMERA, demo_scans
 
 from nasion import Recognizer, Template, find_face, read_scan
+from nasion.demo import CAMERA, demo_scans
 from nasion.evaluation.datasets import Record
 from nasion.evaluation.embedding import Sample
 from nasion.evaluation.figures import measure
