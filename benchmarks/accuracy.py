@@ -118,7 +118,7 @@ def truedepth(models: Models, icp: bool) -> Iterator[str]:
         cloud, *frames = embed(model, faces)
         results = [cloud and frame and model.compare(frame, cloud) for frame in frames]
         cells = [
-            f"{r.score:.3f} {'≥' if r.match else '<'} {r.threshold:.3f}" if r else "failed"
+            f"{r.score:.4f} {'≥' if r.match else '<'} {r.threshold:.4f}" if r else "failed"
             for r in results
         ]
         rows.append(

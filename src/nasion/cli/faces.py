@@ -99,7 +99,7 @@ def compare(
         say_json(asdict(result))
     else:
         verdict = "Match" if result.match else "No match"
-        say(f"{verdict} (score {result.score:.3f}, threshold {result.threshold:.3f})")
+        say(f"{verdict} (score {result.score:.4f}, threshold {result.threshold:.4f})")
     raise typer.Exit(0 if result.match else NO_MATCH)
 
 

@@ -140,7 +140,7 @@ def verify(
     with open_gallery(location, model, rate) as gallery:
         result = gallery.verify(name, faces_in(scans, camera))
     verdict = f"This is {name}" if result.match else f"This does not match {name}"
-    text = f"{verdict} (score {result.score:.3f}, threshold {result.threshold:.3f})."
+    text = f"{verdict} (score {result.score:.4f}, threshold {result.threshold:.4f})."
     numbers = {"score": result.score, "threshold": result.threshold, "match": result.match}
     report(as_json, {"name": name} | numbers, text)
     raise typer.Exit(0 if result.match else NO_MATCH)
@@ -199,4 +199,4 @@ def _describe(found: "Identification") -> str:
     if found.ambiguous:
         return "unknown (two enrolled people match about equally)"
     score = "score" if found.name else "best score"
-    return f"{found.name or 'unknown'} ({score} {best.score:.3f}, threshold {best.threshold:.3f})"
+    return f"{found.name or 'unknown'} ({score} {best.score:.4f}, threshold {best.threshold:.4f})"

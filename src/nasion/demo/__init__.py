@@ -45,7 +45,7 @@ def run_demo(recognizer: Recognizer, say: Callable[[str], None]) -> Image.Image:
             best, answer = found.candidates[0], found.name or "unknown"
             say(
                 f"New frame of {name + ':':10}{answer:8} "
-                f"(score {best.score:.3f}, threshold {best.threshold:.3f})"
+                f"(score {best.score:.4f}, threshold {best.threshold:.4f})"
             )
             probes.append((scan_picture(scan, face, 200), f"Identified: {answer}"))
     return contact_sheet([enrolled, probes])

@@ -84,6 +84,6 @@ def _hardest_pairs(dataset: Dataset, same: Sequence[Result]) -> Iterator[str]:
             scored = np.flatnonzero(np.isfinite(scores))
             for row in scored[np.argsort(sign * scores[scored])[:_HARDEST]]:
                 probe, entry = result.trial.probes[row], result.trial.gallery[entries[row]]
-                yield f"<figure><figcaption>Score {scores[row]:.3f}</figcaption>"
+                yield f"<figure><figcaption>Score {scores[row]:.4f}</figcaption>"
                 yield f"{portrait(probe)}{portrait(entry)}</figure>"
             yield "</div>"

@@ -65,10 +65,10 @@ def real_tail(embeddings: Array, subjects: Array, centring: float) -> Tail:
         vectors, who = statistics.apply(embeddings[rows]), subjects[rows]
         gaps.append(_log_gaps((vectors @ vectors.T)[who[:, None] < who]))
     pooled = np.concatenate(gaps)
-    # The near tail may be longer than a normal one, and few people may understate it by chance,
-    # so the deviation is the larger of two estimates, raised by one standard error.
+    # Few people may understate the spread by chance, so it is raised by one standard error.
+    # With many, the pairs themselves show whether the near tail is longer than a normal one.
     near = (np.quantile(pooled, 1e-3) - pooled.mean()) / NormalDist().inv_cdf(1e-3)
-    deviation = max(pooled.std(), near) * (1 + (2 * len(people)) ** -0.5)
+    deviation = max(pooled.std() * (1 + (2 * len(people)) ** -0.5), near)
     return Tail("real people", len(people), len(pooled), float(pooled.mean()), float(deviation))
 
 

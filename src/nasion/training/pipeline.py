@@ -164,7 +164,7 @@ def _calibrate(
         qualities.append(quality[1::2])
     look_alikes = np.array(vectors, np.float16)
     statistics = Statistics.neutral(look_alikes.shape[2])
-    least, good = np.quantile(qualities, [0.1, 0.3]).tolist()
+    least, good = np.quantile(qualities, [0.02, 0.3]).tolist()
     tails = (look_alike_tail(look_alikes, statistics),)
     return Calibration(statistics, tails, look_alikes, good, least, recipe.centring)
 

@@ -141,8 +141,8 @@ function showCandidates(candidates, choose) {
   const rows = candidates.map(({ name, score, threshold }) => {
     const row = fromTemplate("#candidate");
     $("bdi", row).textContent = name;
-    showMeasure(row, score.toFixed(3), along(score, threshold));
-    row.title = `Score ${score.toFixed(3)}, threshold ${threshold.toFixed(3)}`;
+    showMeasure(row, score.toFixed(4), along(score, threshold));
+    row.title = `Score ${score.toFixed(4)}, threshold ${threshold.toFixed(4)}`;
     row.classList.toggle("match", score >= threshold);
     row.onclick = () => {
       for (const other of rows) $("button", other).ariaPressed = other === row;
@@ -152,7 +152,7 @@ function showCandidates(candidates, choose) {
   });
   $("#candidates").replaceChildren(...rows);
   $("#key").hidden = !rows.length;
-  $("#threshold").textContent = candidates[0]?.threshold.toFixed(3);
+  $("#threshold").textContent = candidates[0]?.threshold.toFixed(4);
 }
 
 function showDifference({ difference }, name) {
