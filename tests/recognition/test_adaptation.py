@@ -15,7 +15,7 @@ def people(count, scans, seed=0):
 
 
 def test_statistics_shrink_a_planted_nuisance():
-    statistics = fit_statistics(*people(20, 10), centring=1.0)
+    statistics = fit_statistics(*people(200, 4), centring=1.0)
     assert abs(statistics.directions[0, 0]) > 0.97
     assert statistics.gains[0] < 0.3 < 0.8 < statistics.gains[1:].min()
     np.testing.assert_allclose(statistics.offset, 40**-0.5, atol=0.03)

@@ -16,7 +16,9 @@ from nasion.recognition.recognizer import Recognizer
 
 LEAST_PEOPLE = 3
 _DIRECTIONS = 32
-_PRIOR_PEOPLE = 20.0  # With so many people, their covariance counts as much as the network's own.
+# With so many people, their covariance counts as much as the network's own. Trusting five people
+# more than this lost true matches for the sixth, and on the unseen population.
+_PRIOR_PEOPLE = 200.0
 _MOST_SCANS = 2000  # Of each split, for the tail.
 
 
