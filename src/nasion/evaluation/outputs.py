@@ -16,6 +16,7 @@ from nasion.evaluation.embedding import Sample
 from nasion.evaluation.report import render_report
 from nasion.evaluation.run import Result
 from nasion.evaluation.scoring import DECIMALS
+from nasion.files import drafting
 
 MOST_PAIRS_IN_REPORT = 1_000_000
 _HEADER = "model,setting,probe,probe_subject,gallery,gallery_subject,genuine,score,threshold,match"
@@ -114,9 +115,9 @@ def _reporting(path: Path) -> Iterator[None]:
 @contextmanager
 def _replacing(path: Path) -> Iterator[IO[str]]:
     """A file that appears whole or not at all."""
-    with _reporting(path), tempfile.TemporaryDirectory(".tmp", ".", path.parent) as folder:
-        draft = Path(folder, path.name)
-        draft.touch(0o600)
-        with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            yield file
-        draft.replace(path)
+    with (
+        _reporting(path),
+        drafting(path) as draft,
+        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        yield file

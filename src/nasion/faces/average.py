@@ -19,10 +19,15 @@ MAP_SIZE = 64  # The central cells, from forehead to chin.
 _PATCH_MM2 = 120.0
 
 
+def central(full: Array, size: int = MAP_SIZE) -> Array:
+    """The central `size` x `size` cells of a (SIZE, SIZE) map."""
+    margin = (SIZE - size) // 2
+    return np.ascontiguousarray(full[margin : SIZE - margin, margin : SIZE - margin])
+
+
 def halved(full: Array) -> Array:
-    """The central MAP_SIZE cells of a (SIZE, SIZE) map, at twice the step."""
-    margin, half = (SIZE - MAP_SIZE) // 2, MAP_SIZE // 2
-    return full[margin:-margin, margin:-margin].reshape(half, 2, half, 2).mean(axis=(1, 3))
+    """`central`, at twice the step."""
+    return central(full).reshape(MAP_SIZE // 2, 2, MAP_SIZE // 2, 2).mean(axis=(1, 3))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +46,7 @@ class AverageFace:
 
     def window(self, size: int) -> Array:
         """The central `size` x `size` cells of `radius_mm`."""
-        margin = (SIZE - size) // 2
-        return np.ascontiguousarray(self.radius_mm[margin : SIZE - margin, margin : SIZE - margin])
+        return central(self.radius_mm, size)
 
     @cached_property
     def coarse_mm(self) -> Array:

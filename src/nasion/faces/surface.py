@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from nasion.arrays import Array
-from nasion.faces.average import MAP_SIZE, SIZE, STEP_MM, average_face, halved
+from nasion.faces.average import MAP_SIZE, STEP_MM, average_face, central, halved
 from nasion.faces.face import Face
 from nasion.geometry.radial import CENTRE_Z_MM, splat, unproject
 from nasion.geometry.registration import to_frame
@@ -69,8 +69,7 @@ def coverage(face: Face) -> float:
 def weakness(face: Face) -> str:
     """What most likely makes a poor scan poor, and its mend."""
     surface = surface_map(face)
-    margin = (SIZE - MAP_SIZE) // 2
-    middle = average_face().weight[margin:-margin, margin:-margin] > 0.05
+    middle = central(average_face().weight) > 0.05
     seen = middle & (surface.density >= SEEN)
     if seen.sum() < 0.9 * middle.sum():
         return "part of the face is unseen. Look straight at the camera."
