@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from people import shot
 
-from nasion.faces.foreground import foreground
+from nasion import Camera, Scan
+from nasion.faces.foreground import foreground, thinned
 from nasion.synthesis import props
 
 
@@ -20,3 +21,12 @@ def test_the_face_stays_and_the_wall_goes(distance_mm, gap_mm):
     )
     assert after == before > 500
     assert len(kept) < len(points) / 3
+
+
+@pytest.mark.parametrize("distance_mm", [250.0, 500.0, 1000.0, 2500.0])
+def test_thinning_leaves_every_patch_its_share(distance_mm):
+    points = Scan.from_depth(np.full((240, 320), distance_mm), Camera(600.0, 600.0)).points
+    kept, counts = thinned(points, 600.0, 600.0)
+    assert len(kept) == pytest.approx(len(points) * min((distance_mm / 600) ** 2 / 14, 1), rel=0.05)
+    patches = np.histogram2d(*kept[:, :2].T, bins=(4, 3), weights=counts)[0]
+    np.testing.assert_allclose(patches, 80 * 80, rtol=0.1)

@@ -170,7 +170,7 @@ def test_registration_recovers_a_planted_pose_despite_shape_and_a_hand(seed):
     radius[35:55, 25:38] += 25
     turn, origin = rotations.rotvec_to_matrix(*rng.normal(0, 0.07, 3)), rng.normal(0, 3, 3)
     points = radial.unproject(radius.astype("f4"), STEP_MM).reshape(-1, 3) @ turn.T + origin
-    scales = np.array([8.0, 6, 5, 4, 4, 4, 3, 3, 3, 3])
+    scales = np.outer([8.0, 6, 5, 4, 4, 4, 3, 3, 3, 3], [1, 1])
     found = average.register(points.astype("f4"), np.full(len(points), STEP_MM**2), scales)
     assert rotations.angle_between_deg(found[0], turn) < 1
     assert np.linalg.norm(found[1] - origin) < 1

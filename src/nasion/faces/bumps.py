@@ -18,6 +18,7 @@ VOXEL_MM = 7.0
 RELIEF_SIZE, RELIEF_STEP_MM = 19, 7.5
 _RELIEF_RADIUS_MM = 72.0
 _NOSE_RADIUS_MM = 32.0
+_LEAST_HEIGHT_MM = 1.8
 _APART_MM = 20.0
 _MOST_BUMPS = 64
 
@@ -30,9 +31,10 @@ class Voxels:
     counts: Array
 
     @classmethod
-    def of(cls, points_mm: Array) -> "Voxels":
-        """Thin (N, 3) float32 points."""
-        return cls(*voxel_means(points_mm, np.ones(len(points_mm), np.float32), VOXEL_MM))
+    def of(cls, points_mm: Array, counts: Array | None = None) -> "Voxels":
+        """Thin (N, 3) float32 points, each of which may stand for several."""
+        counts = np.ones(len(points_mm), np.float32) if counts is None else counts
+        return cls(*voxel_means(points_mm, counts, VOXEL_MM))
 
 
 def find_bumps(voxels: Voxels, *, from_camera: bool) -> tuple[Array, Array]:
@@ -46,7 +48,7 @@ def find_bumps(voxels: Voxels, *, from_camera: bool) -> tuple[Array, Array]:
         (K, 3) places, and (K, 3, 3) frames whose last column points out of the surface.
     """
     seeds, counts = voxel_means(voxels.means_mm, voxels.counts, 2 * VOXEL_MM)
-    normals, shapes = local_planes(seeds, counts, _NOSE_RADIUS_MM)
+    normals, shapes = local_planes(seeds, counts, _NOSE_RADIUS_MM, _LEAST_HEIGHT_MM)
     chosen = _strongest_apart(seeds, counts, normals, shapes, from_camera)
     return seeds[chosen], _frames(normals[chosen])
 
@@ -55,32 +57,38 @@ def find_bumps(voxels: Voxels, *, from_camera: bool) -> tuple[Array, Array]:
 def _strongest_apart(
     seeds: Array, counts: Array, normals: Array, shapes: Array, from_camera: bool
 ) -> Array:
-    strength = np.zeros(len(seeds), np.float32)
+    rows, bumps = np.empty(len(seeds), np.int64), np.empty((4, len(seeds)), np.float32)
+    x, y, z, strength = bumps[0], bumps[1], bumps[2], bumps[3]
+    count = 0
     for i in range(len(seeds)):
         height, aside, thickness, total = shapes[i, 0], shapes[i, 1], shapes[i, 2], shapes[i, 3]
         away = 0.0
         for axis in range(3):
             away += normals[i, axis] * seeds[i, axis]
         behind = from_camera and away > 0.4 * seeds[i, 2]
-        if height > 1.8 and thickness < 10.5 and aside < 16 and total > 10 and not behind:
+        if (
+            height > _LEAST_HEIGHT_MM
+            and thickness < 10.5
+            and aside < 16
+            and total > 10
+            and not behind
+        ):
+            rows[count], x[count], y[count], z[count] = i, seeds[i, 0], seeds[i, 1], seeds[i, 2]
             # Stray points stand out too, but few of them share a voxel. Dense means near.
-            strength[i] = min(height, 8.0) * (total * counts[i]) ** 0.25
-    rows = np.flatnonzero(strength)
-    chosen = np.empty(_MOST_BUMPS, np.int64)
-    count = 0
-    for i in rows[np.argsort(-strength[rows])]:
-        nearest = np.inf
-        for j in chosen[:count]:
-            square = 0.0
-            for axis in range(3):
-                square += (seeds[i, axis] - seeds[j, axis]) ** 2
-            nearest = min(nearest, square)
-        if nearest > _APART_MM**2:
-            chosen[count] = i
+            strength[count] = min(height, 8.0) * np.sqrt(np.sqrt(total * counts[i]))
             count += 1
-            if count == _MOST_BUMPS:
-                break
-    return chosen[:count]
+    chosen = np.empty(_MOST_BUMPS, np.int64)
+    for k in range(_MOST_BUMPS):
+        best, strongest = -1, np.float32(0)
+        for j in range(count):
+            if strength[j] > strongest:
+                best, strongest = j, strength[j]
+        if best < 0:
+            return chosen[:k]
+        chosen[k], bx, by, bz = rows[best], x[best], y[best], z[best]
+        for j in range(count):
+            strength[j] *= (x[j] - bx) ** 2 + (y[j] - by) ** 2 + (z[j] - bz) ** 2 > _APART_MM**2
+    return chosen
 
 
 @kernel
@@ -110,27 +118,36 @@ def reliefs(means_mm: Array, counts: Array, places_mm: Array, frames: Array) -> 
     place_block, place_keys, _ = assign_voxels(places_mm, _RELIEF_RADIUS_MM)
     rows = np.empty(len(means_mm), np.int32)
     sums = np.zeros((len(places_mm), 3, RELIEF_SIZE * RELIEF_SIZE), np.float32)
-    middle = 0.5 * (RELIEF_SIZE - 1)
+    middle, per_mm = np.float32(RELIEF_SIZE / 2), np.float32(1 / RELIEF_STEP_MM)
+    near = np.empty((4, len(means_mm) + 1), np.float32)
+    x, y, z, weight = near[0], near[1], near[2], near[3]
+    cell_of = np.empty(len(means_mm), np.int32)
     for k in range(len(places_mm)):
-        frame, cells = frames[k], sums[k]
+        cells, frame = sums[k], frames[k].astype(np.float32)
+        px, py, pz = places_mm[k, 0], places_mm[k, 1], places_mm[k, 2]
+        adjacent = gather_adjacent(place_keys[place_block[k]], keys, table, order, starts, rows)
+        count = np.uint64(0)
+        for j in range(adjacent):
+            i = np.uint64(rows[j])
+            dx, dy, dz = means_mm[i, 0] - px, means_mm[i, 1] - py, means_mm[i, 2] - pz
+            x[count], y[count], z[count], weight[count] = dx, dy, dz, counts[i]
+            count += np.uint64(dx * dx + dy * dy + dz * dz <= np.float32(_RELIEF_RADIUS_MM**2))
+        ux, uy, uz = frame[0, 0] * per_mm, frame[1, 0] * per_mm, frame[2, 0] * per_mm
+        vx, vy, vz = frame[0, 1] * per_mm, frame[1, 1] * per_mm, frame[2, 1] * per_mm
+        nx, ny, nz = frame[0, 2], frame[1, 2], frame[2, 2]
+        for j in range(count):
+            u = middle + ux * x[j] + uy * y[j] + uz * z[j]
+            v = middle + vx * x[j] + vy * y[j] + vz * z[j]
+            inside = (min(u, v) > 0) & (max(u, v) < RELIEF_SIZE)
+            cell_of[j] = np.int32(v) * RELIEF_SIZE + np.int32(u) if inside else -1
+            z[j] = nx * x[j] + ny * y[j] + nz * z[j]
         voxels = points = 1e-6
-        for j in range(
-            gather_adjacent(place_keys[place_block[k]], keys, table, order, starts, rows)
-        ):
-            i = rows[j]
-            x = means_mm[i, 0] - places_mm[k, 0]
-            y = means_mm[i, 1] - places_mm[k, 1]
-            z = means_mm[i, 2] - places_mm[k, 2]
-            if x * x + y * y + z * z > _RELIEF_RADIUS_MM**2:
-                continue
-            u = middle + (frame[0, 0] * x + frame[1, 0] * y + frame[2, 0] * z) / RELIEF_STEP_MM
-            v = middle + (frame[0, 1] * x + frame[1, 1] * y + frame[2, 1] * z) / RELIEF_STEP_MM
-            if -0.5 < u < RELIEF_SIZE - 0.5 and -0.5 < v < RELIEF_SIZE - 0.5:
-                cell = int(v + 0.5) * RELIEF_SIZE + int(u + 0.5)
-                cells[0, cell] += 1
-                cells[1, cell] += counts[i]
-                cells[2, cell] += counts[i] * (frame[0, 2] * x + frame[1, 2] * y + frame[2, 2] * z)
-                voxels, points = voxels + 1, points + counts[i]
+        for j in range(count):
+            if cell_of[j] >= 0:
+                cells[0, cell_of[j]] += 1
+                cells[1, cell_of[j]] += weight[j]
+                cells[2, cell_of[j]] += weight[j] * z[j]
+                voxels, points = voxels + 1, points + weight[j]
         share = np.float32(voxels / points)
         for cell in range(RELIEF_SIZE * RELIEF_SIZE):
             cells[1, cell] *= share

@@ -28,7 +28,7 @@ _LEAST_GUESS, _LEAST_FURTHER_GUESS = -4.0, -1.0
 _LEAST_VERDICT, _SURE_VERDICT = 1.5, 5.0
 _MOST_GUESSES = 16
 _FACES_APART_MM = 110.0
-_SCALES_MM = np.array([8.0, 6.0, 5.0, 4.0, 4.0, 4.0])
+_SCALES_MM = np.array([(12.0, 6), (10, 4), (8, 3), (6, 3), (4, 4), (4, 4)])
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,13 @@ from nasion.arrays import Array
 from nasion.errors import NoFaceError
 from nasion.faces.average import SIZE, STEP_MM, average_face
 from nasion.faces.bumps import Voxels
+from nasion.faces.denoising import denoised
 from nasion.faces.detector import Detection, detect
-from nasion.faces.face import Face, crop_face
-from nasion.faces.foreground import foreground
+from nasion.faces.face import CROP_RADIUS_MM, Face, crop_face
+from nasion.faces.foreground import foreground, thinned
 from nasion.geometry.meshes import sample_surface, triangle_areas
 from nasion.geometry.radial import outermost, splat, unproject
-from nasion.geometry.registration import to_frame
+from nasion.geometry.registration import rows_within, to_frame
 from nasion.scans import Camera, Scan
 
 MAX_TURN_DEG = 68.0
@@ -26,6 +27,7 @@ _LEAST_POINTS = int(_CORE_AREA_MM2 / MAX_SPACING_MM**2)
 _LEAST_TRIANGLES = 50
 _SAMPLE_AREA_MM2 = 6.0
 _MOST_SAMPLES = 3_000_000
+_THINNED_FROM = 25_000
 
 
 def find_face(scan: Scan) -> Face:
@@ -74,9 +76,12 @@ def _detect(scan: Scan, unit_mm: float) -> list[Detection]:
         expected = triangle_areas(points, scan.triangles) / _SAMPLE_AREA_MM2
         expected *= _MOST_SAMPLES / max(expected.sum(), _MOST_SAMPLES)
         points = sample_surface(points, scan.triangles, np.nan_to_num(expected))
-    elif scan.camera is not None:
-        points = foreground(points, 1.5 * _reach_mm(scan.camera))
-    return detect(Voxels.of(points), from_camera=scan.camera is not None)
+    if scan.camera is None:
+        return detect(Voxels.of(points), from_camera=False)
+    points = denoised(foreground(points, 1.5 * _reach_mm(scan.camera)), scan.camera)
+    if len(points) < _THINNED_FROM:
+        return detect(Voxels.of(points), from_camera=True)
+    return detect(Voxels.of(*thinned(points, scan.camera.fx, scan.camera.fy)), from_camera=True)
 
 
 def _cut_out(scan: Scan, unit_mm: float, found: Detection, others: int) -> Face:
@@ -87,6 +92,9 @@ def _cut_out(scan: Scan, unit_mm: float, found: Detection, others: int) -> Face:
         if (count := np.count_nonzero(nearest < _CORE_MM)) < _LEAST_TRIANGLES:
             raise _too_thin(scan, f"the middle of the face has {count} triangles")
         points = _outer_surface(points, scan.triangles[nearest < 160], found)
+    elif scan.camera is not None:
+        near = rows_within(points, found.origin_mm, CROP_RADIUS_MM + 25)
+        points = denoised(points.take(near, axis=0), scan.camera)
 
     core = to_frame(points, found.rotation, found.origin_mm, _CORE_MM)
     if scan.camera is not None:

@@ -1,4 +1,4 @@
-"""Drop the walls and floors of a depth frame, which are most of its points and hold no face."""
+"""Reduce a depth frame to what a search for faces needs: no walls, and no needless detail."""
 
 import numpy as np
 
@@ -11,14 +11,26 @@ _FLAT_RADIUS_MM = 300.0
 _MOST_BEND_MM = 12.0
 _HEAD_MM = 160.0
 _LEAST_TILES = 150  # A smaller view is a crop, with little to drop.
+_RUN = 5  # So many consecutive points are taken to share a tile.
+_POINT_MM2 = 14.0  # One point on this much of a surface still puts several in a voxel.
 
 
 @kernel
-def _tile_of(x: np.float32, y: np.float32, inverse_z: np.float32) -> int:
-    scale, middle = inverse_z * np.float32(_TILES_PER_RADIAN), np.float32(_TILES / 2)
-    low, high = np.float32(2), np.float32(_TILES - 3)
-    column, row = min(max(x * scale + middle, low), high), min(max(y * scale + middle, low), high)
-    return np.int32(row) * _TILES + np.int32(column)
+def _tiles_of_runs(points_mm: Array) -> tuple[Array, Array]:
+    """The tile of each run's first point, and each tile's sum of 1 / z and count."""
+    tiles = np.empty((len(points_mm) + _RUN - 1) // _RUN, np.int16)
+    sums = np.zeros((_TILES * _TILES, 2), np.float32)
+    middle, low, high = np.float32(_TILES / 2), np.float32(2), np.float32(_TILES - 3)
+    for run in range(len(tiles)):
+        inverse_z = np.float32(1) / points_mm[run * _RUN, 2]
+        scale = inverse_z * np.float32(_TILES_PER_RADIAN)
+        column = min(max(points_mm[run * _RUN, 0] * scale + middle, low), high)
+        row = min(max(points_mm[run * _RUN, 1] * scale + middle, low), high)
+        tile = np.uint32(row) * np.uint32(_TILES) + np.uint32(column)
+        tiles[run] = tile
+        sums[tile, 0] += inverse_z
+        sums[tile, 1] += 1
+    return tiles, sums
 
 
 @kernel
@@ -28,21 +40,19 @@ def foreground(points_mm: Array, farthest_mm: float) -> Array:
     The view is cut into tiles of equal angle. Over a plane, 1 / z is linear in the tile's place,
     so a second difference shows a bulge. A tile beside an empty one is kept.
     """
-    tiles = np.empty(len(points_mm), np.int16)
-    sums = np.zeros((_TILES * _TILES, 2), np.float32)
-    for i in range(len(points_mm)):
-        tiles[i] = _tile_of(points_mm[i, 0], points_mm[i, 1], np.float32(1) / points_mm[i, 2])
-    for i in range(0, len(points_mm), 3):
-        sums[tiles[i], 0] += np.float32(1) / points_mm[i, 2]
-        sums[tiles[i], 1] += 1
-
-    used = np.flatnonzero(sums[:, 1])
-    if len(used) < _LEAST_TILES:
+    tiles, sums = _tiles_of_runs(points_mm)
+    used, first, last = 0, (_TILES, _TILES), (0, 0)
+    for tile in range(len(sums)):
+        if sums[tile, 1]:
+            used += 1
+            first = min(first[0], tile % _TILES), min(first[1], tile // _TILES)
+            last = max(last[0], tile % _TILES), tile // _TILES
+    if used < _LEAST_TILES:
         return points_mm
-    first = (used % _TILES).min(), used[0] // _TILES
-    last = (used % _TILES).max(), used[-1] // _TILES
-    kept_to_mm = np.zeros(_TILES * _TILES, np.float32)
-    for tile in used:
+    kept_to_mm = np.zeros(len(sums), np.float32)
+    for tile in range(len(sums)):
+        if not sums[tile, 1]:
+            continue
         z = sums[tile, 1] / sums[tile, 0]
         allowed = min((z / _TILES_PER_RADIAN) ** 2 / _FLAT_RADIUS_MM, _MOST_BEND_MM)
         flat = z > _NEAREST_MM
@@ -59,10 +69,31 @@ def foreground(points_mm: Array, farthest_mm: float) -> Array:
                     kept_to_mm[near] = max(kept_to_mm[near], min(z + _HEAD_MM, farthest_mm))
 
     chosen = np.empty_like(points_mm)
-    count = 0
+    count = np.uint64(0)
+    for run in range(len(tiles)):
+        # A run may cross a gap or the end of a row, so the next run's tile counts too.
+        limit_mm = max(kept_to_mm[tiles[run]], kept_to_mm[tiles[min(run + 1, len(tiles) - 1)]])
+        if limit_mm:
+            for i in range(np.uint64(run * _RUN), np.uint64(min((run + 1) * _RUN, len(points_mm)))):
+                for axis in range(3):
+                    chosen[count, axis] = points_mm[i, axis]
+                count += np.uint64(points_mm[i, 2] < limit_mm)
+    return chosen[: np.int64(count)]
+
+
+@kernel
+def thinned(points_mm: Array, fx: float, fy: float) -> tuple[Array, Array]:
+    """An even share of a frame's points where pixels are small, and how many each stands for.
+
+    Pixels are ranked by the R2 low-discrepancy sequence, which leaves neither stripes nor clumps.
+    """
+    kept, counts = np.empty_like(points_mm), np.empty(len(points_mm), np.float32)
+    across, down = np.float32(0.7548777 * fx), np.float32(0.5698403 * fy)
+    per_z2, one = np.float32(1 / (fx * fy * _POINT_MM2)), np.float32(1)
+    count = np.uint64(0)
     for i in range(len(points_mm)):
-        if points_mm[i, 2] < kept_to_mm[tiles[i]]:
-            for axis in range(3):
-                chosen[count, axis] = points_mm[i, axis]
-            count += 1
-    return chosen[:count]
+        x, y, z = points_mm[i, 0], points_mm[i, 1], points_mm[i, 2]
+        rank, share = (across * x + down * y) / z, min(z * z * per_z2, one)
+        kept[count, 0], kept[count, 1], kept[count, 2], counts[count] = x, y, z, one / share
+        count += np.uint64(rank - np.floor(rank) < share)
+    return kept[: np.int64(count)], counts[: np.int64(count)]

@@ -12,7 +12,7 @@ from nasion.geometry.radial import CENTRE_Z_MM, splat, unproject
 from nasion.geometry.registration import to_frame
 
 SEEN = 0.05  # Points per cell from which the cell counts as seen.
-_SCALES_MM = np.array([5.0, 4.0, 3.5, 3.0, 3.0, 3.0])
+_SCALES_MM = np.array([(14, 3.5), (12, 3), (9, 2.5), (7, 2), (3, 3), *[(2.5, 2.5)] * 3])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

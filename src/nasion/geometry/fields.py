@@ -15,9 +15,10 @@ def blur(image: Array, sigma: float) -> Array:
     """Gaussian blur of a float32 image, taking it to be zero beyond its border."""
     reach = int(2.5 * sigma + 0.5)
     taps = np.empty(2 * reach + 1, np.float32)
+    total = np.float32(0)
     for k in range(len(taps)):
         taps[k] = np.exp(-0.5 * ((k - reach) / max(sigma, 1e-6)) ** 2)
-    total = taps.sum()
+        total += taps[k]
     rows, columns = image.shape
     line = np.zeros(columns + 2 * reach, np.float32)
     result = np.zeros((rows, columns), np.float32)

@@ -7,16 +7,25 @@ from nasion.geometry.jit import kernel
 from nasion.geometry.radial import project
 from nasion.geometry.rotations import rotvec_to_matrix
 
+_BLOCK = 256  # Points that are tested at once, and passed over together if none is near.
+
 
 @kernel
 def rows_within(points: Array, centre: Array, radius: float) -> Array:
     """The rows of the points within `radius` of `centre`."""
     rows = np.empty(len(points), np.int64)
+    cx, cy, cz = np.float32(centre[0]), np.float32(centre[1]), np.float32(centre[2])
+    inside = np.empty(_BLOCK, np.uint8)
     count = 0
-    for i in range(len(points)):
-        x, y, z = points[i, 0] - centre[0], points[i, 1] - centre[1], points[i, 2] - centre[2]
-        rows[count] = i
-        count += x * x + y * y + z * z <= radius * radius
+    for start in range(0, len(points), _BLOCK):
+        block, found = points[start : start + _BLOCK], np.uint8(0)
+        for i in range(len(block)):
+            x, y, z = block[i, 0] - cx, block[i, 1] - cy, block[i, 2] - cz
+            inside[i] = x * x + y * y + z * z <= np.float32(radius * radius)
+            found |= inside[i]
+        for i in range(len(block) if found else 0):
+            rows[count] = start + i
+            count += inside[i]
     return rows[:count]
 
 
@@ -74,7 +83,8 @@ def register(
         weights: (N,) precision of each point.
         cells: (size, size, 5 + K) per cell: weight, normal n, plane offset d, and K modes m.
         step_mm: The grid's step.
-        scales_mm: The scale of ρ in each step.
+        scales_mm: (steps, 2) the scale of ρ in each step, for points under and over the target.
+            What covers a face lies over it, so a smaller second scale shakes that off.
 
     Returns:
         The rotation and origin to give `to_frame`.
@@ -85,7 +95,7 @@ def register(
     # number of cache lines keeps the rows from evicting each other.
     rows = np.empty((unknowns + 1, len(points_mm) // 64 * 64 + 80), np.float32)
     system = np.empty((unknowns, unknowns + 1))
-    for scale in scales_mm:
+    for under_mm, over_mm in scales_mm:
         moved = to_frame(points_mm, rotation, origin, np.inf)
         projected = project(moved, step_mm, size)
         count = 0
@@ -102,6 +112,7 @@ def register(
             left = np.float64(gap)
             for k in range(6, unknowns):
                 left -= cells[r, c, k - 1] * state[k]
+            scale = over_mm if left > 0 else under_mm
             w = np.float32(np.sqrt(cells[r, c, 0] * weights[i]) / (1.0 + (left / scale) ** 2))
             rows[0, count] = w * (y * nz - z * ny)
             rows[1, count] = w * (z * nx - x * nz)

@@ -8,6 +8,7 @@ from nasion.geometry.jit import kernel
 # A voxel's key packs its three indices into 21 bits each.
 _X_STEP, _Y_STEP, _Z_STEP = 1, 1 << 21, 1 << 42
 _INDEX_LIMIT = float(1 << 20)
+_LANES = 16  # Rows are padded to a multiple of this, which spares a vector loop its scalar tail.
 
 
 @kernel
@@ -35,7 +36,10 @@ def assign_voxels(points: Array, size: float) -> tuple[Array, Array, Array]:
             key |= np.int64(index + _INDEX_LIMIT) << (21 * axis)
         point_keys[i] = key
 
-    table = np.full(1 << 14, -1, np.int32)
+    slots = 1 << 8
+    while slots < min(3 * len(points), 1 << 16):
+        slots *= 2
+    table = np.full(slots, -1, np.int32)
     keys = np.empty(len(points), np.int64)
     voxel_of = np.empty(len(points), np.int32)
     count, voxel = 0, -1
@@ -140,20 +144,23 @@ def least_axis(
 
 
 @kernel
-def local_planes(points: Array, weights: Array, radius: float) -> tuple[Array, Array]:
+def local_planes(
+    points: Array, weights: Array, radius: float, least_offset: float = 0.0
+) -> tuple[Array, Array]:
     """Fit a plane to the neighbours of each point, weighted by w (1 − d² / radius²).
 
     Returns:
         (N, 3) unit normals, on the side of the plane where the point lies; and (N, 4) rows of
         the point's height above the plane, its distance along the plane from the neighbours'
-        mean, their RMS distance from the plane, and their total weight.
+        mean, their RMS distance from the plane, and their total weight. Both are zero for a
+        point that lies within `least_offset` of that mean.
     """
     voxel_of, keys, table = assign_voxels(points, radius)
     order, starts = group_by_voxel(voxel_of, len(keys))
     rows = np.empty(len(points), np.int32)
-    near = np.empty((4, len(points)), np.float32)
-    normals = np.empty((len(points), 3), np.float32)
-    shapes = np.empty((len(points), 4), np.float32)
+    near = np.zeros((4, len(points) + _LANES), np.float32)
+    normals = np.zeros((len(points), 3), np.float32)
+    shapes = np.zeros((len(points), 4), np.float32)
     zero, one, falloff = np.float32(0), np.float32(1), np.float32(1 / radius**2)
     for voxel in range(len(keys)):
         count = gather_adjacent(keys[voxel], keys, table, order, starts, rows)
@@ -161,6 +168,8 @@ def local_planes(points: Array, weights: Array, radius: float) -> tuple[Array, A
             for axis in range(3):
                 near[axis, j] = points[rows[j], axis]
             near[3, j] = weights[rows[j]]
+        near[3, count : count + _LANES] = 0
+        count += -count % _LANES
         for position in range(starts[voxel], starts[voxel + 1]):
             i = order[position]
             px, py, pz = points[i, 0], points[i, 1], points[i, 2]
@@ -174,6 +183,8 @@ def local_planes(points: Array, weights: Array, radius: float) -> tuple[Array, A
                 yy, yz, zz = yy + w * dy * dy, yz + w * dy * dz, zz + w * dz * dz
             share = 1.0 / total
             mx, my, mz = x * share, y * share, z * share
+            if mx * mx + my * my + mz * mz < least_offset**2:
+                continue
             nx, ny, nz, variance = least_axis(
                 xx * share - mx * mx,
                 xy * share - mx * my,

@@ -34,7 +34,7 @@ def learn_average(model: MorphableModel, people: int = 500, seed: int = 0) -> Av
     for head in model.mean_mm + model.random_offsets(rng, people):
         head -= head[model.nose_tip]
         cells = unproject(outer_surface(head), STEP_MM).reshape(-1, 3)
-        pose = rigid.register(cells, np.full(len(cells), STEP_MM**2), np.full(8, 12.0))
+        pose = rigid.register(cells, np.full(len(cells), STEP_MM**2), np.full((8, 2), 12.0))
         neutral = outer_surface(to_frame(head, *pose, np.inf))
         head += model.expression(random_expression(model, rng))
         shapes.append(np.clip(neutral - start, -25, 25))

@@ -51,12 +51,14 @@ class Guess(nn.Module):
         widths = (rings / 5).clamp(min=4.5).repeat_interleave(_TURNS)
         polar = torch.exp(-0.5 * (torch.cdist(cells, bins) / widths) ** 2)
         self.register_buffer("polar", torch.where(polar > 0.01, polar / polar.sum(0), 0))
+        # Each turn's outputs are scaled, offset from a face that is square on, and turned back.
         zero, one = torch.zeros(_TURNS), torch.ones(_TURNS)
-        unturn = torch.stack([cos, sin, zero, -sin, cos, zero, zero, zero, one], 1)
-        self.register_buffer("unturn", unturn.reshape(_TURNS, 3, 3))
+        turns = torch.stack([cos, sin, zero, -sin, cos, zero, zero, zero, one], 1).view(-1, 3, 3)
+        unturn = [torch.block_diag(torch.ones(1), 10 * turn, turn, turn) for turn in turns]
+        self.register_buffer("unturn", torch.stack(unturn), persistent=False)
         rows = torch.arange(2 * len(rings) * _TURNS).reshape(-1, _TURNS)
         turned = torch.stack([rows.roll(-turn, 1).flatten() for turn in range(_TURNS)])
-        self.register_buffer("turned", turned)
+        self.register_buffer("turned", turned.flatten(), persistent=False)
         self.layers = nn.Sequential(
             nn.Linear(2 * len(rings) * _TURNS, 96),
             nn.ReLU(),
@@ -69,12 +71,11 @@ class Guess(nn.Module):
         """(K, 16, 10): log-odds that up lies along that turn; nose tip in mm, forward and up."""
         voxels, points, heights = (relief @ self.polar).unbind(1)
         features = torch.cat([voxels.clamp(max=3) - 1, heights / (points + 0.02) / 10], 1)
+        turned = features.T.index_select(0, self.turned).unflatten(0, (_TURNS, -1)).mT
         with torch.autocast("cpu", enabled=self.training):
-            output = self.layers(features[:, self.turned]).float()
-        vectors = output[..., 1:].reshape(-1, _TURNS, 3, 3)
-        vectors = vectors * torch.tensor([[10.0], [1], [1]])
-        vectors = vectors + torch.tensor([[0.0, 0, 0], [0, 0, 1], [1, 0, 0]])
-        return torch.cat([output[..., :1], (vectors @ self.unturn).flatten(2)], 2)
+            output = self.layers(turned.flatten(0, 1)).float().unflatten(0, (_TURNS, -1))
+        output = output + torch.tensor([0.0, 0, 0, 0, 0, 0, 1, 1, 0, 0])
+        return (output @ self.unturn).transpose(0, 1)
 
 
 def verdict_network() -> nn.Module:
