@@ -1,8 +1,9 @@
 """The `nasion` command."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -33,6 +34,8 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         say(f"nasion {version('nasion')}")
         raise typer.Exit
 
@@ -58,6 +61,8 @@ for _name in _MODULES:
 
 def main() -> None:
     """Run a command. No failure may exit with 1, which means "no match"."""
+    # Searching the imports' half a million objects for garbage would add a tenth of a second.
+    atexit.register(gc.freeze)
     try:
         app(prog_name="nasion")
     except (NasionError, OSError) as error:

@@ -2,10 +2,13 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,13 +35,21 @@ class _CompileNotice(event.Listener):
 event.register("numba:compile", _CompileNotice())
 
 
+class _Cache(FunctionCache):
+    """Loads machine code without first setting up the compiler, which takes a third of a second."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first call, cache on disk, and release the GIL while running.
 
     The cache lies beside the source or, in a read-only install, in the user's cache folder.
     """
-    options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # Neither folder can be written, so each process compiles.
-        return cast(Function, numba.njit(**options)(function))
+    compiled: Any = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    with suppress(RuntimeError):  # If neither folder can be written, each process compiles.
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
