@@ -8,6 +8,7 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
+from nasion.faces.denoising import denoised
 from nasion.faces.face import Face, crop_face
 from nasion.geometry.fields import random_field
 from nasion.geometry.meshes import grid_triangles, sample_surface, triangle_areas
@@ -65,7 +66,7 @@ class Population:
     sensors: tuple[float, ...] = (0.55, 0.17, 0.08, 0.2)
     other_sensor: float = 0.2
     yaw_deg: float = 60.0
-    occlusion: float = 0.25
+    occlusion: float = 0.35
     coarse_mesh: float = 0.03
     skin_mm: float = 0.3
 
@@ -97,12 +98,10 @@ class Population:
             vertices += skin @ (
                 rng.standard_normal((3, 3), np.float32) * _SKIN_AXES * rng.lognormal(0, 0.4)
             )
-            head = Mesh(vertices - vertices[tip], model.triangles)
-            if scan == 0:
-                yield dress(head, rng), head_rotation(*rng.normal(0, 6, 3))
-            else:
-                pose = random_pose(rng, yaw_deg=self.yaw_deg)
-                yield dress(head, rng, occlusion=self.occlusion), pose
+            enrolment = head_rotation(*rng.normal(0, 6, 3))
+            pose = random_pose(rng, yaw_deg=self.yaw_deg) if scan else enrolment
+            head = Mesh(_dragged(vertices - vertices[tip], pose, rng), model.triangles)
+            yield dress(head, rng, occlusion=self.occlusion if scan else 0.0), pose
 
     def shots(
         self, model: MorphableModel, people_rng: np.random.Generator, rng: np.random.Generator
@@ -127,10 +126,22 @@ class Population:
         """Draw one group's faces, cut out at their true pose with `find_face`'s usual error."""
         for shot in self.shots(model, people_rng, rng):
             coarse = shot.sensor.noise_mm < 1 and rng.random() < self.coarse_mesh
-            points = _coarsened(shot, rng) if coarse else shot.scan().points
+            points = _coarsened(shot, rng) if coarse else denoised(shot.scan().points, shot.camera)
             rotation = shot.rotation @ rotvec_to_matrix(*rng.normal(0, 0.04, 3))
             tip_mm = shot.nose_tip_mm + rng.normal(0, 2.0, 3)
             yield Face(crop_face(points, rotation, tip_mm), tip_mm, rotation)
+
+
+def _dragged(head_mm: Array, pose: Array, rng: np.random.Generator) -> Array:
+    """The head as it turns: the neck holds back the lower face, and the brows follow the gaze."""
+    x, y, z = head_mm.T
+    aside, up, _ = pose[:, 2].astype(np.float32)
+    lower = np.square(np.clip((20 - y) / 80, 0, 1.3))
+    brows = np.exp(-np.square((y - 50) / 22) - np.square(x / 65))
+    x -= lower * np.float32(aside * rng.uniform(-1, 7))
+    y -= lower * np.float32(up * rng.uniform(-1, 6)) + brows * np.float32(up * rng.uniform(0, 6))
+    z += lower * np.float32(up * rng.uniform(-2, 5))
+    return head_mm
 
 
 def _coarsened(shot: Shot, rng: np.random.Generator) -> Array:

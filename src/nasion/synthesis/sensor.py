@@ -22,6 +22,8 @@ class Sensor:
         flattening: Share of the relief lost to multipath and to scattering under the skin.
         squash: Share of all depth differences lost to light that scatters in the lens.
         slope_bias_mm: How much too far a surface reads when it is seen edge-on.
+        bounce_mm: How much too far a surface reads that faces down, toward the lit chest.
+        bowl_mm: How much too far the surface reads 70 mm from the middle of the frame.
         warp_mm: Standard deviation of a bias that varies slowly across the frame.
         blotch_mm: Standard deviation of noise that neighbouring pixels share.
         blotch_px: The Gaussian width over which they share it.
@@ -42,6 +44,8 @@ class Sensor:
     flattening: float = 0.0
     squash: float = 0.0
     slope_bias_mm: float = 0.0
+    bounce_mm: float = 0.0
+    bowl_mm: float = 0.0
     warp_mm: float = 0.0
     blotch_mm: float = 0.0
     blotch_px: float = 1.0
@@ -60,8 +64,8 @@ def random_sensor(kind: str, rng: np.random.Generator) -> Sensor:
     """Draw a sensor of one of `SENSOR_KINDS`.
 
     The time-of-flight ranges surround what real Kinect v2 frames of three people show: noise of
-    1.2 mm shared over about a pixel, 0.5 mm more in each pixel, a flattening of 0.2, 8 mm of
-    slope bias, and a shear of 0.15 where frames were cropped without their intrinsics.
+    1.2 mm shared over about a pixel, 0.5 mm more in each pixel, a flattening of 0.2, 12 mm of
+    slope bias, 4 mm each of bounce and bowl, and a shear of 0.15 where frames were cropped without their intrinsics.
     """
     u = rng.uniform
     pixel_mm = u(3.0, 4.6) if rng.random() < 0.1 else None
@@ -71,7 +75,9 @@ def random_sensor(kind: str, rng: np.random.Generator) -> Sensor:
             blur_px=u(0.6, 1.2),
             flattening=u(0.08, 0.32),
             squash=u(-0.01, 0.1),
-            slope_bias_mm=u(2, 12),
+            slope_bias_mm=u(3, 16),
+            bounce_mm=u(0, 5),
+            bowl_mm=u(-1, 5),
             warp_mm=u(0.3, 0.8),
             blotch_mm=u(0.8, 1.5),
             blotch_px=u(0.8, 1.2),
@@ -124,6 +130,14 @@ def _facing(depth_mm: Array, pixel_mm: float) -> Array:
     return facing
 
 
+def _multipath(z: Array, facing: Array, sensor: Sensor) -> Array:
+    """The depth that light from the rest of the body adds to each pixel of a face."""
+    down = np.maximum(np.gradient(z, np.float32(sensor.pixel_mm), axis=0) * facing, 0)
+    y, x = ((np.arange(n, dtype=np.float32) - n / 2) * (sensor.pixel_mm / 70) for n in z.shape)
+    bowl = np.minimum(y[:, None] ** 2 + x**2 / 2, 2)
+    return np.float32(sensor.bounce_mm) * np.minimum(down, 1) + np.float32(sensor.bowl_mm) * bowl
+
+
 def _smooth_noise(shape: tuple[int, ...], sigma_px: float, rng: np.random.Generator) -> Array:
     """Unit noise that is correlated over `sigma_px`."""
     white = (rng.random(shape, np.float32) - np.float32(0.5)) * np.float32(12**0.5)
@@ -146,7 +160,7 @@ def measure(depth_mm: Array, face_mm: float, sensor: Sensor, rng: np.random.Gene
         return blur(z * weight, sigma_px) / (blur(weight, sigma_px) + np.float32(1e-9))
 
     # Nearer things return more light, and so they dominate a pixel that spans an edge.
-    light = seen * np.exp(-np.clip(z, 0, 600) / np.float32(_EDGE_MM))
+    light = seen * np.exp(-np.clip(z, 0, 400) / np.float32(_EDGE_MM))
     if sensor.flattening:
         scattered = smoothed(light, rng.uniform(8, 14) / sensor.pixel_mm)
         share = sensor.flattening * rng.uniform(0.85, 1.15)
@@ -156,6 +170,8 @@ def measure(depth_mm: Array, face_mm: float, sensor: Sensor, rng: np.random.Gene
         z = smoothed(light, sensor.blur_px)
     facing = _facing(z, sensor.pixel_mm)
     slope = 1 - facing
+    if sensor.bounce_mm or sensor.bowl_mm:
+        z += _multipath(z, facing, sensor)
     noise = np.float32(sensor.noise_mm) * rng.standard_normal(shape, np.float32)
     if sensor.blotch_mm:
         noise += np.float32(sensor.blotch_mm) * _smooth_noise(shape, sensor.blotch_px, rng)
