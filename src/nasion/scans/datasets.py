@@ -41,8 +41,8 @@ def parse_bnt(file: BinaryIO) -> tuple[Array, None]:
     if value_count != 5 * rows * columns:
         raise damaged("its count of values does not fit its rows and columns")
     limits.check_counts(rows * columns)
-    planes = np.frombuffer(read_exactly(file, 8 * value_count), "<f8").reshape(5, rows * columns)
-    return planes[:3, (planes[:3] != missing).all(axis=0)].T, None
+    planes = read_exactly(file, 8 * value_count).view("<f8").reshape(5, rows * columns)[:3]
+    return planes.compress((planes != missing).all(axis=0), axis=1).T, None
 
 
 def parse_wrl(file: BinaryIO) -> tuple[Array, Array | None]:

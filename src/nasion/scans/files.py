@@ -9,6 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
+
+from nasion.arrays import Array
 from nasion.errors import NasionError
 from nasion.scans import limits
 
@@ -70,11 +73,16 @@ def open_file(path: FilePath, limit: int = limits.MAX_FILE_BYTES) -> BinaryIO:
     return Path(path).open("rb")
 
 
-def read_exactly(file: BinaryIO, size: int) -> bytes:
-    """The next `size` bytes, where `size` comes from a header that may lie."""
-    if size > os.fstat(file.fileno()).st_size - file.tell():
+def read_exactly(file: BinaryIO, size: int | None = None) -> Array:
+    """The next `size` bytes, which may come from a header that lies; by default all the rest.
+
+    They are an array because NumPy asks for huge pages, which a large file fills much sooner.
+    """
+    left = os.fstat(file.fileno()).st_size - file.tell()
+    size = left if size is None else size
+    if size > left or file.readinto(data := np.empty(size, np.uint8)) < size:  # type: ignore[attr-defined]
         raise truncated()
-    return file.read(size)
+    return data
 
 
 def read_unpacked(file: BinaryIO) -> bytes:

@@ -17,7 +17,7 @@ from nasion.errors import NasionError
 from nasion.scans import limits
 from nasion.scans.files import damaged, decoding, read_exactly, to_text, truncated
 
-_STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("colour", "<u2")])
+_STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "V36"), ("colour", "<u2")])
 
 
 def parse_stl(file: BinaryIO) -> tuple[Array, Array]:
@@ -43,14 +43,15 @@ def parse_stl(file: BinaryIO) -> tuple[Array, Array]:
         if count * _STL_TRIANGLE.itemsize <= file.seek(0, io.SEEK_END):
             limits.check_counts(3 * count)
         file.seek(84)
-        records = np.frombuffer(read_exactly(file, count * _STL_TRIANGLE.itemsize), _STL_TRIANGLE)
-        vertices = records["corners"].reshape(-1, 3)
+        records = read_exactly(file, count * _STL_TRIANGLE.itemsize).view(_STL_TRIANGLE)
+        vertices = records["corners"].copy().view("<f4").reshape(-1, 3)
     return vertices, np.arange(len(vertices), dtype=np.int32).reshape(-1, 3)
 
 
 def parse_gltf(file: BinaryIO) -> tuple[Array, Array | None]:
     """The vertices and triangles of every node of a glTF or GLB scene, with its transform."""
-    import trimesh
+    from trimesh.exchange.gltf import load_glb, load_gltf
+    from trimesh.scene.transforms import SceneGraph
 
     data = file.read()
     with decoding("glTF 2"):
@@ -59,16 +60,18 @@ def parse_gltf(file: BinaryIO) -> tuple[Array, Array | None]:
             if length > len(data):
                 raise truncated()
         _check_gltf(json.loads(data[20 : 20 + json_length] if binary else data), len(data))
-        scene: Any = trimesh.load(
-            io.BytesIO(data), "glb" if binary else "gltf", process=False, skip_materials=True
-        )
-        parts = []
-        for node in scene.graph.nodes_geometry:
-            transform, name = scene.graph[node]
-            part = scene.geometry[name]
-            if isinstance(part, trimesh.Trimesh | trimesh.PointCloud):
-                vertices = trimesh.transform_points(part.vertices, transform)
-                parts.append((vertices, getattr(part, "faces", None)))
+        # Whole trimesh objects would copy each array several times, in double precision.
+        scene = (load_glb if binary else load_gltf)(io.BytesIO(data), skip_materials=True)
+        graph, parts = SceneGraph(scene["base_frame"]), []
+        for edge in scene["graph"]:
+            graph.update(**edge)
+        for node in graph.nodes_geometry:
+            transform, name = graph[node]
+            if "entities" not in (part := scene["geometry"][name]):  # Those are lines.
+                vertices = part["vertices"]
+                if not np.array_equal(transform, np.eye(4)):
+                    vertices = vertices @ transform[:3, :3].T + transform[:3, 3]
+                parts.append((vertices, part.get("faces")))
     return join_parts(parts)
 
 

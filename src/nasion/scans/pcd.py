@@ -39,7 +39,7 @@ def parse_pcd(file: BinaryIO) -> tuple[Array, None]:
                 raise truncated()
             columns = [values.reshape(count, width)[:, repeats[:k].sum()] for k in axes]
         case ["binary"]:
-            data = np.frombuffer(read_exactly(file, count * stride), np.uint8).reshape(-1, stride)
+            data = read_exactly(file, count * stride).reshape(-1, stride)
             cells = [data[:, starts[k] : starts[k] + sizes[k]] for k in axes]
             columns = [cell.view(t)[:, 0] for cell, t in zip(cells, types, strict=True)]
         case ["binary_compressed"]:  # Stored field by field.
@@ -56,7 +56,7 @@ def parse_pcd(file: BinaryIO) -> tuple[Array, None]:
 def _read_compressed(file: BinaryIO, size: int) -> Array:
     packed_size, stated_size = struct.unpack("<II", read_exactly(file, 8))
     limits.check_bytes(stated_size, limits.MAX_UNPACKED_PCD_BYTES, "Unpacked, the file")
-    packed = np.frombuffer(read_exactly(file, packed_size), np.uint8)
+    packed = read_exactly(file, packed_size)
     if size == stated_size <= _LZF_BEST_RATIO * packed_size:
         data = np.empty(size, np.uint8)
         if _unpack_lzf(packed, data):

@@ -8,7 +8,7 @@ import numpy as np
 from nasion.arrays import Array
 from nasion.geometry.jit import kernel
 from nasion.scans import limits
-from nasion.scans.files import damaged, read_header, truncated
+from nasion.scans.files import damaged, read_exactly, read_header, truncated
 from nasion.scans.numerals import read_numbers
 
 _C_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
@@ -39,9 +39,7 @@ def parse_ply(file: BinaryIO) -> tuple[Array, Array | None]:
     most_values = sum(
         e.count * (1000 if p.length_type else 1) for e in elements for p in e.properties
     )
-    data = file.read()
-    body = np.frombuffer(data, np.uint8) if order else read_numbers(data, most_values)
-    del data
+    body = read_exactly(file) if order else read_numbers(file.read(), most_values)
 
     vertices, triangles, at = None, None, 0
     for element in elements:
@@ -93,6 +91,8 @@ def _width(code: str | None, order: str) -> int:
 
 
 def _coordinates(rows: Array, properties: list[_Property], order: str) -> Array:
+    if order and properties == [_Property(axis, properties[0].type, None) for axis in "xyz"]:
+        return rows.view(order + properties[0].type)
     columns, at = {}, 0
     for name, code, _ in properties:
         cells = rows[:, at : (at := at + _width(code, order))]
@@ -106,6 +106,12 @@ def _read_lists(
 ) -> tuple[int, Array]:
     """Where an element with lists ends, and the triangles of its polygons."""
     wanted = np.array([p.name in ("vertex_indices", "vertex_index") for p in element.properties])
+    if order and wanted.tolist() == [True] and widths.tolist() == [[1, 4]]:
+        # Nearly every binary file: each face is a byte that says 3, and three 32-bit indices.
+        records = body[at : (end := at + 13 * element.count)]
+        if end <= len(body) and (records[::13] == 3).all():
+            corners = records.view([("length", "u1"), ("corners", "V12")])["corners"]
+            return end, corners.copy().view(order + "i4").reshape(-1, 3)
     room = min(element.count, len(body) // 4) if wanted.any() else 0
     walk = (body, at, element.count, widths, wanted, order == ">")
     end, count = _walk_lists(*walk, triangles := np.empty((room, 3), np.int32))

@@ -65,7 +65,8 @@ def random_sensor(kind: str, rng: np.random.Generator) -> Sensor:
 
     The time-of-flight ranges surround what real Kinect v2 frames of three people show: noise of
     1.2 mm shared over about a pixel, 0.5 mm more in each pixel, a flattening of 0.2, 12 mm of
-    slope bias, 4 mm each of bounce and bowl, and a shear of 0.15 where frames were cropped without their intrinsics.
+    slope bias, 4 mm each of bounce and bowl, and a shear of 0.15 where frames were cropped without
+    their intrinsics.
     """
     u = rng.uniform
     pixel_mm = u(3.0, 4.6) if rng.random() < 0.1 else None
