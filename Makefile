@@ -20,7 +20,7 @@ benchmark: .venv/.benchmark
 	$(BIN)/python -m benchmarks.accuracy
 
 speed: .venv/.benchmark
-	$(BIN)/python -m benchmarks.identify
+	$(BIN)/python -m benchmarks.speed
 
 # What the package ships, made again. Each needs ICT-FaceKit, which is downloaded once.
 default-model: .venv/.dev $(FACE_MODEL)

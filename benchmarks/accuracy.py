@@ -1,9 +1,8 @@
 """Print the tables of docs/accuracy.md: each model beside ICP, on real and on unseen people."""
 
 import argparse
-import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import combinations, permutations
 
@@ -11,25 +10,19 @@ import numpy as np
 
 from benchmarks import population
 from benchmarks.matchers import Count, Faces, Scores, embed, icp_scores, model_scores, stacked
-from benchmarks.population import DATA, ROOT, Shot, found_faces
-from nasion import Camera, Face, NasionError, Recognizer, find_face, read_scan
+from benchmarks.pages import rewrite_tables, table
+from benchmarks.population import DATA, Shot, found_faces
+from nasion import Camera, Face, NasionError, Recognizer, Template, find_face, read_scan
 from nasion.arrays import Array
 from nasion.evaluation.datasets import Record, load_dataset
 from nasion.evaluation.protocols import NOISE_VARIANCES_MM2
 from nasion.parallel import try_each
 from nasion.recognition import shipped_models
-from nasion.recognition.adaptation import held_out_recognizer
+from nasion.recognition.adaptation import fit_statistics, held_out_recognizer
 
-PAGE = ROOT / "docs" / "accuracy.md"
-BLOCK = re.compile(r"(?<=<!-- tables -->\n).*(?=<!-- end of tables -->)", re.DOTALL)
 FUSED_FRAMES, SHUFFLES = 5, 20
 Models = dict[str, Recognizer]
 Matchers = dict[str, Scores]
-
-
-def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return f"### {title}\n\n" + "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in lines)
 
 
 def main_table(title: str, matchers: Matchers) -> str:
@@ -82,25 +75,80 @@ def kinect(models: Models, icp: bool) -> Iterator[str]:
     gallery = [faces[i] for i in np.flatnonzero(enrolled)[np.argsort(person[enrolled])]]
     single: Matchers = {}
     fused: Matchers = {}
+    twice: Matchers = {}
     if icp:
         probes = [faces[i] for i in np.flatnonzero(~enrolled)]
         everyone = np.ones((len(probes), len(gallery)), bool)
         single["ICP"] = icp_scores("kinect-six", probes, gallery, person[~enrolled], everyone)
     usable = [(face, r.subject) for face, r in zip(faces, records, strict=True) if face]
     for name, shipped in models.items():
-        frames, videos = [], []
+        frames, videos, both = [], [], []
         for p, subject in enumerate(people):
             model = held_out_recognizer(shipped, *map(list, zip(*usable, strict=True)), {subject})
             entries = embed(model, gallery)
             own = embed(model, [faces[i] for i in np.flatnonzero(~enrolled & (person == p))])
-            sets = [[own[i] for i in rows if own[i]] for rows in _sets_of_frames(len(own), p)]
-            sums = [model.fuse(templates) if templates else None for templates in sets]
+            sums = [_fusion(model, (own[i] for i in rows)) for rows in _sets_of_frames(len(own), p)]
             frames.append(model_scores(model, own, entries, [p] * len(own)))
             videos.append(model_scores(model, sums, entries, [p] * len(sums)))
+            both.append(_fused_against_fused(model, faces, person, p))
+        twice[name] = stacked(both)
         single[name], fused[name] = stacked(frames), stacked(videos)
     yield main_table("kinect-six, real", single)
     yield main_table("kinect-six, real, five frames fused", fused)
+    yield main_table("kinect-six, real, five frames fused on both sides", twice)
     yield quality_table("kinect-six, real", single)
+    rows = [[name, *_held_out_pairs(model, records, faces)] for name, model in models.items()]
+    if icp:
+        values, mate = single["ICP"].values, single["ICP"].mate
+        rows.insert(
+            0, ["ICP", *_pair_figures(lambda pair: values[np.isin(mate, pair)][:, pair], mate)]
+        )
+    title = "kinect-six, real: each two people under statistics fitted on the other four"
+    yield table(title, ["Matcher", "Right of the two", "True matches at 0.1% false"], rows)
+
+
+def _fused_against_fused(model: Recognizer, faces: Faces, person: Array, probed: int) -> Scores:
+    """One person's sets of five frames, against five other frames of everybody."""
+    templates, parts = np.array(embed(model, faces)), []
+    sets = [
+        templates[person == p][_sets_of_frames(np.sum(person == p), p)] for p in np.unique(person)
+    ]
+    for shuffle in np.split(np.array(sets), SHUFFLES, axis=1):
+        entries = [_fusion(model, own[0]) for own in shuffle]
+        probes = [_fusion(model, frames) for frames in shuffle[probed, 1:]]
+        parts.append(model_scores(model, probes, entries, [probed] * len(probes)))
+    return stacked(parts)
+
+
+def _fusion(model: Recognizer, templates: Iterable[Template | None]) -> Template | None:
+    usable = [template for template in templates if template]
+    return model.fuse(usable) if usable else None
+
+
+def _held_out_pairs(model: Recognizer, records: list[Record], faces: Faces) -> list[str]:
+    """Stricter than leaving out one person, whose impostors would then all be in the fit."""
+    person = np.unique([record.subject for record in records], return_inverse=True)[1]
+    enrolled = np.array([record.role == "gallery" for record in records])
+    outputs = try_each(lambda face: face and model.run_network(face)[0], faces)
+    failed = np.full(model.dimension, np.nan, np.float32)
+    embeddings = np.array([e if isinstance(e, np.ndarray) else failed for e in outputs])
+
+    def scores(pair: list[int]) -> Array:
+        held, centring = np.isin(person, pair), model.description.calibration.centring
+        fitted = ~held & np.isfinite(embeddings[:, 0])
+        vectors = fit_statistics(embeddings[fitted], person[fitted], centring).apply(embeddings)
+        return vectors[held & ~enrolled] @ vectors[held & enrolled].T
+
+    return _pair_figures(scores, person[~enrolled])
+
+
+def _pair_figures(scores: Callable[[list[int]], Array], mate: Array) -> list[str]:
+    """From the (P, 2) scores of each two people's probes against their two gallery scans."""
+    pairs = map(list, combinations(np.unique(mate), 2))
+    pooled = stacked(
+        [Scores(scores(p), (mate[np.isin(mate, p)] == p[1]).astype(int)) for p in pairs]
+    )
+    return [pooled.rank1().as_successes(), pooled.misses_at(pooled.threshold()).as_successes()]
 
 
 def _sets_of_frames(count: int, seed: int) -> Array:
@@ -140,6 +188,13 @@ def _templates(model: Recognizer, shots: tuple[Shot, ...]) -> list:
     return embed(model, found_faces(shots))
 
 
+def _halves(model: Recognizer, probes: Sequence[Shot]) -> Scores:
+    """Each person's first four probes, one of each condition, fused against their other four."""
+    halves = np.reshape(_templates(model, tuple(probes)), (-1, 2, len(population.CONDITIONS)))
+    first, second = ([_fusion(model, own) for own in halves[:, half]] for half in (0, 1))
+    return model_scores(model, first, second, range(len(first)))
+
+
 def unseen(models: Models, icp: bool) -> Iterator[str]:
     """200 generated people, within their close-knit groups and all together."""
     gallery, probes = population.gallery_shots(), population.probe_shots()
@@ -148,10 +203,15 @@ def unseen(models: Models, icp: bool) -> Iterator[str]:
     everyone = {name: _scores(model, probes, len(gallery)) for name, model in models.items()}
     within = {name: scores.among(close) for name, scores in everyone.items()}
     if icp:
-        faces, mate = (found_faces(probes), found_faces(gallery)), [s.person for s in probes]
+        faces = found_faces(probes, raw=True), found_faces(gallery)
+        mate = [shot.person for shot in probes]
         within = {"ICP": icp_scores("population", *faces, mate, close), **within}
     yield main_table("Unseen population, generated, within each group", within)
     yield main_table("Unseen population, generated, against all 200 people", everyone)
+    yield main_table(
+        "Unseen population, within each group, four frames fused on both sides",
+        {name: _halves(model, probes).among(close[::8]) for name, model in models.items()},
+    )
     yield quality_table("Unseen population, within each group", within)
     yield table(
         "Unseen population: rank-1 within each group, by condition",
@@ -266,8 +326,7 @@ def main() -> None:
             print(text, flush=True)
             tables.append(text)
     if args.write:
-        page = BLOCK.sub(lambda _: "\n".join(tables), PAGE.read_text(encoding="utf-8"))
-        PAGE.write_text(page, encoding="utf-8")
+        rewrite_tables("accuracy.md", tables)
 
 
 if __name__ == "__main__":

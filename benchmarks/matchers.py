@@ -11,6 +11,7 @@ from nasion import Face, Recognizer, Template
 from nasion.arrays import Array
 from nasion.evaluation.metrics import Roc, ranks
 from nasion.parallel import map_in_order, try_each
+from nasion.recognition.templates import pair_threshold
 
 FALSE_MATCH_RATE = 1e-3
 Faces = Sequence[Face | None]
@@ -87,7 +88,8 @@ class Scores:
 
 def stacked(parts: Sequence[Scores]) -> Scores:
     """Several sets of probes against one gallery, as one set."""
-    return Scores(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+    fields = zip(*(vars(part).values() for part in parts), strict=True)
+    return Scores(*(None if field[0] is None else np.concatenate(field) for field in fields))
 
 
 def embed(model: Recognizer, faces: Faces) -> list[Template | None]:
@@ -101,16 +103,17 @@ def model_scores(
 ) -> Scores:
     """A model's scores and decisions."""
     failed = Template(np.full(model.dimension, np.nan, np.float32), 0.0, model.model_id)
-    (p, p_quality), (g, g_quality) = (
-        (
-            np.stack([(t or failed).vector for t in ts]),
-            np.array([(t or failed).quality for t in ts]),
+
+    def side(templates: Templates) -> tuple[Array, Array, Array]:
+        vectors, quality, spread = (
+            np.array([getattr(t or failed, name) for t in templates])
+            for name in ("vector", "quality", "spread")
         )
-        for ts in (probes, gallery)
-    )
-    values = p @ g.T
-    thresholds = model.threshold(np.minimum.outer(p_quality, g_quality), comparisons)
-    return Scores(values, np.asarray(mate), values >= thresholds, p_quality)
+        return vectors, quality, np.stack([model.thresholds(vectors, quality, comparisons), spread])
+
+    (p, quality, p_limits), (g, _, g_limits) = side(probes), side(gallery)
+    values, thresholds = p @ g.T, pair_threshold(*p_limits[..., None], *g_limits)
+    return Scores(values, np.asarray(mate), values >= thresholds, quality)
 
 
 def icp_scores(name: str, probes: Faces, gallery: Faces, mate: Array, compared: Array) -> Scores:

@@ -20,6 +20,7 @@ import nasion
 from nasion import Camera, Face, Scan, find_face
 from nasion.arrays import Array
 from nasion.evaluation.protocols import NOISE_VARIANCES_MM2
+from nasion.faces.face import crop_face
 from nasion.geometry.rotations import head_rotation
 from nasion.parallel import try_each
 from nasion.synthesis import render_depth
@@ -218,19 +219,24 @@ def scan_of(shot: Shot) -> Scan:
     return Scan.from_depth(heads().depth(shot), CAMERA)
 
 
-def found_faces(shots: Sequence[Shot]) -> list[Face | None]:
+def found_faces(shots: Sequence[Shot], *, raw: bool = False) -> list[Face | None]:
     """Each shot's face, or None where none was found; the shots carry the labels.
 
-    Cached until this file, the renderer or the face finder changes.
+    Cached until this file, the renderer or the face finder changes. With `raw`, a face holds the
+    frame's own points, not the smoothed ones; ICP needs them, to measure their noise.
     """
+
+    def face_of(shot: Shot) -> Face:
+        face = find_face(scan := scan_of(shot))
+        return Face(crop_face(scan.points, face.rotation, face.nose_tip_mm)) if raw else face
 
     def find() -> dict[str, Array]:
         heads()
-        faces = try_each(lambda shot: find_face(scan_of(shot)), shots)
+        faces = try_each(face_of, shots)
         points = [getattr(face, "points_mm", np.empty((0, 3))).astype(np.float16) for face in faces]
         return {"points": np.concatenate(points), "sizes": np.array([len(p) for p in points])}
 
-    name = f"faces-{digest([repr(list(shots)).encode()])}"
+    name = f"faces-{digest([repr((list(shots), raw)).encode()])}"
     stored = cached(name, _SOURCES, find)
     pieces = np.split(stored["points"], np.cumsum(stored["sizes"])[:-1])
     return [Face.from_aligned(points) if len(points) else None for points in pieces]

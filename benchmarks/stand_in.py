@@ -24,7 +24,9 @@ class StandInRecognizer:
     """Quality is the number of points over 400."""
 
     false_match_rate = 1e-3
-    description = SimpleNamespace(calibration=SimpleNamespace(threshold=lambda rate, quality: 0.4))
+    description = SimpleNamespace(
+        calibration=SimpleNamespace(threshold=lambda rate, vectors, quality: 0.4 * quality)
+    )
 
     def __init__(self, name="first", dimension=128):
         self.name, self.model_id, self.dimension = name, f"stand-in {name}", dimension
@@ -45,11 +47,11 @@ class StandInRecognizer:
         total = sum(template.quality * template.vector for template in templates)
         return self.template(total, max(template.quality for template in templates))
 
-    def threshold(self, quality=1.0, comparisons=1):
-        return 0.6 + 0.2 * (1 - np.asarray(quality)) + 0.01 * np.log(comparisons)
+    def thresholds(self, vectors, qualities, comparisons=1):
+        return 0.6 + 0.2 * (1 - np.asarray(qualities)) + 0.01 * np.log(max(comparisons, 1))
 
     def compare(self, a, b):
-        score, threshold = a.vector @ b.vector, self.threshold(min(a.quality, b.quality))
+        score, threshold = a.vector @ b.vector, self.thresholds(None, min(a.quality, b.quality))
         return Comparison(float(score), float(threshold), bool(score >= threshold))
 
     def template(self, vector, quality=1.0):

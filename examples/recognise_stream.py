@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 import nasion
-from nasion.gallery.screening import plausible_score
+from nasion.gallery.screening import plausible
 
 FALSE_MATCH_RATE = 1e-3
 LOOKS = (3, 6, 12)
@@ -27,7 +27,6 @@ LOST_AFTER = 5
 def visits(frames: Iterable[nasion.Scan], gallery: nasion.Gallery) -> Iterator[str | None]:
     """Yield a name for each visitor as soon as it is sure, or None once they stay unknown."""
     recognizer = gallery.recognizer
-    same_visitor = plausible_score(recognizer)
     seen: list[nasion.Template] = []
     answered, misses = False, 0
     for frame in frames:
@@ -37,7 +36,7 @@ def visits(frames: Iterable[nasion.Scan], gallery: nasion.Gallery) -> Iterator[s
             template = None
         # A face that is plainly not the visitor's is never fused with theirs.
         if template and (
-            not seen or template.vector @ recognizer.fuse(seen).vector >= same_visitor
+            not seen or plausible(recognizer, [template, recognizer.fuse(seen)])[0, 1]
         ):
             seen, misses = [*seen, template][-LOOKS[-1] :], 0
         else:

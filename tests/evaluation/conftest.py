@@ -2,10 +2,9 @@ import json
 from dataclasses import asdict
 
 import pytest
-import typer
-from typer.testing import CliRunner
+from commands import run
 
-from nasion.cli import evaluate as command
+from nasion import NasionError
 from nasion.scans import read_depth
 
 
@@ -31,11 +30,11 @@ def evaluate(camera, tmp_path_factory):
     path = tmp_path_factory.mktemp("camera") / "camera.json"
     fields = ("fx", "fy", "cx", "cy", "mirrored", "width", "height")
     path.write_text(json.dumps({k: asdict(camera)[k] for k in fields} | {"depth_unit_mm": 1}))
-    command.register(app := typer.Typer())
 
-    def run(*arguments):
-        arguments = [*map(str, arguments), "--camera", str(path)]
-        output = CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
-        return json.loads(output) if "--json" in arguments else output
+    def printed(*arguments):
+        done = run("evaluate", *arguments, "--camera", path)
+        if done.status:
+            raise NasionError(done.err)
+        return json.loads(done.out) if "--json" in arguments else done.out
 
-    return run
+    return printed

@@ -21,7 +21,7 @@ class Model:
     def __init__(self, dimension=16):
         self.dimension = dimension
 
-    def threshold(self, quality=1.0, comparisons=1):
+    def thresholds(self, vectors, quality, comparisons=1):
         return 0.5 + 0.2 * (1 - quality) + 0.02 * np.log(comparisons)
 
 
@@ -68,10 +68,10 @@ def test_figures_agree_with_scikit_learn_and_plain_counting():
     scores, genuine, quality = matrix(probes, gallery)
     rounded = scores.astype(float).round(scoring.DECIMALS)
     false, true, cuts = sk.roc_curve(genuine.ravel(), rounded.ravel(), drop_intermediate=False)
-    match = scores >= Model().threshold(quality)
+    match = scores >= Model().thresholds(None, quality)
     first = scores.argmax(1) == genuine.argmax(1)
     rival = np.where(genuine, -2, scores)
-    mistaken = (rival >= Model().threshold(quality, 29))[np.arange(210), rival.argmax(1)]
+    mistaken = (rival >= Model().thresholds(None, quality, 29))[np.arange(210), rival.argmax(1)]
     expected = {
         "rank1": first.mean(),
         "rank5": sk.top_k_accuracy_score(genuine.argmax(1), scores, k=5),
@@ -81,7 +81,7 @@ def test_figures_agree_with_scikit_learn_and_plain_counting():
         "tmr_at_fmr_0.0001": None,  # 6,090 impostor pairs cannot show it.
         "tmr": match[genuine].mean(),
         "fmr": match[~genuine].mean(),
-        "fnir": 1 - np.mean(first & (scores >= Model().threshold(quality, 30))[genuine]),
+        "fnir": 1 - np.mean(first & (scores >= Model().thresholds(None, quality, 30))[genuine]),
         "fpir": mistaken.mean(),
         "fnir_at_fpir_0.1": 1 - np.mean(first & (scores[genuine] > np.sort(rival.max(1))[-22])),
     }
@@ -163,7 +163,7 @@ def test_the_false_match_interval_is_that_of_weighing_both_people_of_a_pair():
     scores, genuine, quality = matrix(trial.probes, trial.gallery)
     weights = Bootstrap(60).weights
     by_probe, by_entry = weights[:, trial.probe_person], weights[:, trial.gallery_person]
-    false = (scores >= Model().threshold(quality)) & ~genuine
+    false = (scores >= Model().thresholds(None, quality)) & ~genuine
     exact = (by_probe @ false * by_entry).sum(1) / (by_probe @ ~genuine * by_entry).sum(1)
     rate = measure(trial).rates["fmr"]
     assert (rate.low, rate.high) == pytest.approx(np.percentile(exact, [2.5, 97.5]), rel=0.25)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sk
 
-from nasion.evaluation.metrics import Roc, cmc, open_set_roc, rank1, ranks, split_scores
+from nasion.evaluation.metrics import Roc, cmc, open_set_roc, rank1, ranks
 
 NAN, INF = np.nan, np.inf
 tied_scores = st.lists(st.integers(-5, 5).map(float), min_size=1, max_size=40)
@@ -83,7 +83,6 @@ def test_ranks_count_people_and_ties_count_against():
     )
     assert ranks(scores, probes, gallery).tolist() == [2, 2, 1, INF, INF, INF]
     assert rank1(scores, probes, gallery) == 1 / 5
-    assert [len(kind) for kind in split_scores(scores, probes, gallery)] == [6, 18]
 
 
 def test_a_search_that_puts_another_first_is_missed_at_every_threshold():

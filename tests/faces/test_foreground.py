@@ -27,6 +27,6 @@ def test_the_face_stays_and_the_wall_goes(distance_mm, gap_mm):
 def test_thinning_leaves_every_patch_its_share(distance_mm):
     points = Scan.from_depth(np.full((240, 320), distance_mm), Camera(600.0, 600.0)).points
     kept, counts = thinned(points, 600.0, 600.0)
-    assert len(kept) == pytest.approx(len(points) * min((distance_mm / 600) ** 2 / 14, 1), rel=0.05)
+    assert len(kept) == pytest.approx(len(points) * min((distance_mm / 600) ** 2 / 18, 1), rel=0.05)
     patches = np.histogram2d(*kept[:, :2].T, bins=(4, 3), weights=counts)[0]
     np.testing.assert_allclose(patches, 80 * 80, rtol=0.1)

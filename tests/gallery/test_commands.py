@@ -9,9 +9,9 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
+from commands import run
 
 from nasion import Gallery, NasionError, Recognizer, read_scan
-from nasion.cli import main
 from nasion.demo import CAMERA, demo_scans
 from nasion.recognition.model_file import describe
 
@@ -20,20 +20,12 @@ FORMAT_1 = Path(__file__).with_name("format-1.sqlite")
 
 
 @pytest.fixture
-def nasion(tmp_path, monkeypatch, capsys):
-    """Runs a command on people.db, and gives its exit status, output and errors."""
+def nasion(tmp_path, monkeypatch):
+    """Runs a command on people.db."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("NASION_GALLERY", "people.db")
     Path("camera.json").write_text(json.dumps(asdict(CAMERA)))
-
-    def run(*words):
-        camera = ["--camera", "camera.json"] * (words[0] != "gallery")
-        monkeypatch.setattr(sys, "argv", ["nasion", *map(str, words), *camera])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+    return lambda *words: run(*words, *["--camera", "camera.json"] * (words[0] != "gallery"))
 
 
 def test_enrol_identify_and_verify(nasion):
@@ -126,3 +118,22 @@ def test_the_first_format_opens_whole(tmp_path):
         nearest = [gallery.identify(face).candidates[0].name for _, face in faces]
         assert nearest == [name for name, _ in faces]
         gallery.check()
+
+
+def test_a_gallery_made_with_earlier_weights_recognises_everyone(nasion):
+    shutil.copy(FORMAT_1.with_name("earlier-weights.sqlite"), "people.db")
+    people = demo_scans()
+    done = nasion("identify", *(paths[1] for paths in people.values()), "--json")
+    assert "re-embedding 5 people" in done.err
+    names = [json.loads(line)["name"] for line in done.out.splitlines()]
+    assert names == [paths[0].parent.name for paths in people.values()]
+
+
+def test_a_gallery_holds_fusions_to_the_threshold_of_compare(tmp_path):
+    recognizer, scans = Recognizer(), [read_scan(path, CAMERA) for path in BO]
+    expected = recognizer.compare(scans[2:], scans[:2]).threshold
+    assert expected > max(recognizer.threshold(recognizer.embed(s)) for s in (scans[2:], scans[:2]))
+    with Gallery(tmp_path / "people.db", recognizer) as gallery:
+        gallery.enroll("Bo", scans[:2])
+        assert gallery.verify("Bo", scans[2:]).threshold == pytest.approx(expected)
+        assert gallery.identify(scans[2:]).candidates[0].threshold == pytest.approx(expected)

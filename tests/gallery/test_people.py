@@ -65,8 +65,8 @@ def test_the_threshold_follows_the_poorer_quality_and_the_head_count(gallery):
     gallery.enroll("other", face(2))
     found = gallery.identify(face(1, points=300))
     thresholds = {candidate.name: candidate.threshold for candidate in found.candidates}
-    assert thresholds["poor"] == gallery.recognizer.threshold(0.5, comparisons=3)
-    assert thresholds["good"] == gallery.recognizer.threshold(0.75, comparisons=3)
+    assert thresholds["poor"] == pytest.approx(gallery.recognizer.thresholds(None, 0.5, 3))
+    assert thresholds["good"] == pytest.approx(gallery.recognizer.thresholds(None, 0.75, 3))
 
 
 def test_a_stranger_cannot_be_added_to_a_name(gallery):

@@ -2,8 +2,14 @@ import numpy as np
 import pytest
 
 from nasion import NasionError
-from nasion.recognition.adaptation import check_people, fit_statistics, look_alike_tail, real_tail
-from nasion.recognition.calibration import Statistics, Tail, unit
+from nasion.recognition.adaptation import (
+    check_people,
+    fit_statistics,
+    look_alike_tail,
+    real_tail,
+    refit,
+)
+from nasion.recognition.calibration import Calibration, Statistics, Tail, unit
 
 
 def people(count, scans, seed=0):
@@ -17,8 +23,36 @@ def people(count, scans, seed=0):
 def test_statistics_shrink_a_planted_nuisance():
     statistics = fit_statistics(*people(200, 4), centring=1.0)
     assert abs(statistics.directions[0, 0]) > 0.97
-    assert statistics.gains[0] < 0.3 < 0.8 < statistics.gains[1:].min()
+    assert statistics.gains[0] < 0.15 < 0.6 < statistics.gains[1:].min()
     np.testing.assert_allclose(statistics.offset, 40**-0.5, atol=0.03)
+
+
+@pytest.mark.parametrize("centring", [0.0, 0.85, 1.0])
+def test_a_vector_gives_back_the_length_that_was_divided_away(centring):
+    embeddings, subjects = people(20, 4)
+    statistics = fit_statistics(embeddings, subjects, centring)
+    anywhere = np.vstack([embeddings, unit(np.random.default_rng(1).normal(size=(20, 40)))])
+    whitening = (
+        np.eye(40) - statistics.directions.T * (1 - statistics.gains) @ statistics.directions
+    )
+    expected = np.square((anywhere - statistics.offset) @ whitening).sum(axis=1)
+    np.testing.assert_allclose(statistics.spans(statistics.apply(anywhere)), expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("shift", [0.0, 1.0, 3.0])
+def test_the_threshold_holds_on_people_far_from_those_it_was_centred_on(shift):
+    look_alikes = people(400, 1, seed=1)[0].reshape(10, 40, 40)
+    first = Calibration(Statistics.neutral(40), (), look_alikes, 0.5, 0.1, centring=0.85)
+    embeddings, subjects = people(30, 6)
+    calibration = refit(first, embeddings, subjects)
+    rng = np.random.default_rng(2)
+    turn = np.linalg.qr(np.eye(40) + 0.04 * shift * rng.normal(size=(40, 40)))[0]
+    strangers = calibration.statistics.apply(
+        people(600, 1, seed=2)[0] @ (turn * np.sign(turn.diagonal()))
+    )
+    least = calibration.threshold(0.001, strangers, np.ones(600))
+    match = strangers @ strangers.T >= np.maximum.outer(least, least)
+    assert np.mean(match[np.triu_indices(600, 1)]) < 0.002
 
 
 def test_a_tail_is_a_log_normal_quantile():
@@ -35,7 +69,8 @@ def test_tails_hold_on_new_people():
         look_alike_tail(people(400, 1, seed=1)[0].reshape(10, 40, 40), statistics),
     )
     strangers = statistics.apply(people(600, 1, seed=2)[0])
-    gaps = 1 - (strangers @ strangers.T)[np.triu_indices(600, 1)]
+    spans = statistics.spans(strangers)
+    gaps = ((1 - strangers @ strangers.T) * np.maximum.outer(spans, spans))[np.triu_indices(600, 1)]
     for tail in tails:
         assert 0.0003 < np.mean(gaps <= tail.gap_at(0.001)) < 0.003
 

@@ -1,15 +1,18 @@
 from dataclasses import replace
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from people import cloud, head, shot
 
-from nasion import Face, NasionError, NoFaceError, Recognizer, Scan, Template, find_face
+from nasion import Face, NasionError, NoFaceError, Recognizer, Scan, Template, find_face, read_scan
+from nasion.demo import CAMERA, demo_scans
 from nasion.parallel import map_in_order
 from nasion.recognition import shipped_models
 from nasion.recognition.model_file import MODELS, describe
+from nasion.recognition.templates import pair_threshold
 
 
 @pytest.fixture(scope="module")
@@ -51,13 +54,33 @@ def test_fusion_weighs_by_precision(recognizer):
     assert fused.quality == pytest.approx(5 / 6)
 
 
+def test_two_fusions_must_be_nearer_than_two_scans_by_their_spread(recognizer):
+    good, poor = (Template(v, 0.8, recognizer.model_id) for v in np.eye(2))
+    assert recognizer.fuse([good, poor]).spread == pytest.approx(1 - 0.5**0.5)
+    assert recognizer.fuse([good, good]).spread == pytest.approx(0)
+    assert pair_threshold(0.8, 0, 0.7, 0) == 0.8
+    assert pair_threshold(0.8, 0.04, 0.7, 0) == pytest.approx(0.81)
+    assert pair_threshold(0.8, 0.04, 0.7, 0.02) == pytest.approx(0.835)
+    assert pair_threshold(0.8, 0.3, 0.7, 0.3) == pytest.approx(0.9)
+
+
 def test_the_threshold_rises_with_risk(recognizer):
-    usual = recognizer.threshold()
-    assert (
-        usual < recognizer.threshold(comparisons=10) < recognizer.threshold(comparisons=10**6) < 1
-    )
-    assert usual < recognizer.threshold(quality=0.2) < recognizer.threshold(quality=0.05)
-    assert Recognizer(false_match_rate=1e-5).threshold() == recognizer.threshold(comparisons=100)
+    good = replace(recognizer.embed(shot().scan()), quality=0.9)
+    usual, in_ten, in_a_million = (recognizer.threshold(good, n) for n in (1, 10, 10**6))
+    assert usual < in_ten < in_a_million < 1
+    poor, poorer = (recognizer.threshold(replace(good, quality=q)) for q in (0.2, 0.05))
+    assert usual < poor < poorer
+    assert Recognizer(false_match_rate=1e-4).threshold(good) == pytest.approx(in_ten)
+    assert recognizer.compare(good, replace(good, quality=0.2)).threshold == poor
+
+
+def test_a_model_file_of_the_first_format_decides_as_it_did():
+    """The numbers are those of the release that wrote the file."""
+    first = Recognizer(Path(__file__).with_name("format-1.onnx"))
+    template = first.embed(read_scan(demo_scans()["Ada"][0], CAMERA))
+    then = [-0.132, -0.285, 0.262, 0.125, 0.575, 0.086, -0.690, 0.053]
+    assert template.vector @ then > 0.99
+    assert first.threshold(replace(template, quality=1.0)) == pytest.approx(0.9430196)
 
 
 def test_a_poor_scan_has_low_quality_and_is_not_enrolled(recognizer):
@@ -107,7 +130,7 @@ def test_bad_model_files_are_named(recognizer, tmp_path):
     with pytest.raises(NasionError, match=r"cut\.onnx is damaged"):
         Recognizer(tmp_path / "cut.onnx")
     model = onnx.load_model_from_string(recognizer.model_bytes)
-    onnx.helper.set_model_props(model, {"nasion": '{"format": 2}'})
+    onnx.helper.set_model_props(model, {"nasion": '{"format": 3}'})
     with pytest.raises(NasionError, match="newer Nasion"):
         Recognizer(model.SerializeToString())
 

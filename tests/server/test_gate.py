@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from benchmarks import service
+from benchmarks.speed import service
 from nasion import NasionError
 from nasion.server import Settings
 

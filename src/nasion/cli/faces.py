@@ -108,16 +108,17 @@ def embed(
     out: Annotated[Path, typer.Option("--out", help="The .npz file to write.")],
     camera_name: CameraOption = None,
     model: ModelOption = "default",
+    rate: RateOption = 1e-3,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a template for each scan: arrays `paths`, `vectors`, `qualities` and `model_id`."""
+    """Write each scan's template: `paths`, `vectors`, `qualities`, `thresholds`, `model_id`."""
     import numpy as np
 
     from nasion.recognition import Recognizer
 
     if out.suffix != ".npz":
         raise NasionError(f"--out must name an .npz file, not {out}.")
-    camera, recognizer = load_camera(camera_name), Recognizer(model)
+    camera, recognizer = load_camera(camera_name), Recognizer(model, false_match_rate=rate)
     outcomes = try_each(lambda path: recognizer.embed(faces_in([path], camera)), scans)
     done, failed = [], []
     for path, outcome in zip(scans, progress(outcomes, "Embedding", len(scans)), strict=True):
@@ -130,7 +131,12 @@ def embed(
         paths, vectors, qualities = map(np.array, zip(*done, strict=True))
         content = io.BytesIO()
         np.savez(
-            content, paths=paths, vectors=vectors, qualities=qualities, model_id=recognizer.model_id
+            content,
+            paths=paths,
+            vectors=vectors,
+            qualities=qualities,
+            thresholds=recognizer.thresholds(vectors, qualities),
+            model_id=recognizer.model_id,
         )
         write_atomically(out, content.getvalue())
     if as_json:

@@ -122,6 +122,10 @@ def train(
             warn(f"Step {now.step} of {settings.steps}: loss {mean:.3f}{checked}")
             losses.clear()
 
+    def report_groups(done: int, total: int) -> None:
+        if done % 100 == 0 or done == total:
+            warn(f"Generated {done} of {total} groups")
+
     resources = pipeline.Resources(device, workers, cache)
     model = load_face_model(face_model)
     pipeline.train(
@@ -133,6 +137,7 @@ def train(
         dataset=trained,
         resources=resources,
         report=report,
+        report_groups=report_groups,
     )
     if os.environ.get("RANK", "0") == "0":  # Under torchrun, the first process writes it.
         say(f"Wrote {out}")

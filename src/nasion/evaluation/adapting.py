@@ -73,8 +73,8 @@ def adapt(recognizer: Recognizer, outputs: Iterable[tuple[Record, Sequence[Outpu
             calibration, rows = calibrate(~held), probes[held[probes]]
             vectors = calibration.statistics.apply(embeddings)
             scores = vectors[rows] @ vectors[enrolled].T
-            quality = np.minimum.outer(qualities[rows], qualities[enrolled])
-            match = scores >= calibration.threshold(recognizer.false_match_rate, quality)
+            least = calibration.threshold(recognizer.false_match_rate, vectors, qualities)
+            match = scores >= np.maximum.outer(least[rows], least[enrolled])
             same = subjects[rows, None] == people
             first = ranks(scores, subjects[rows], people) == 1
             counts += first.sum(), match[same].sum(), np.sum(~same), match[~same].sum()

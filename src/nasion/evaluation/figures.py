@@ -129,8 +129,7 @@ def _open_set(trial: Trial, pairs: Tally, bootstrap: Bootstrap) -> tuple[Roc, Ra
         rates[f"fnir_at_fpir_{false_rate:g}"] = rate and rate.complement()
 
     def named(entry: Array, score: Array, people: int) -> Array:
-        quality = np.minimum(trial.probe_quality, trial.gallery_quality[entry])
-        return score >= trial.model.threshold(quality, comparisons=max(people, 1))
+        return score >= trial.thresholds(np.arange(len(entry)), entry, searched=max(people, 1))
 
     people = len({sample.record.subject for sample in trial.gallery if sample.template})
     missed = enrolled & ~(first & named(pairs.mate, pairs.mate_score, people))

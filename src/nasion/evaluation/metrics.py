@@ -45,14 +45,6 @@ def rank1(scores: Array, probe_subjects: ArrayLike, gallery_subjects: ArrayLike)
     return float(np.mean(ranks(scores, probe_subjects, gallery_subjects)[enrolled] == 1))
 
 
-def split_scores(
-    scores: Array, probe_subjects: ArrayLike, gallery_subjects: ArrayLike
-) -> tuple[Array, Array]:
-    """A (P, G) matrix's genuine scores and its impostor scores."""
-    genuine = np.equal.outer(probe_subjects, gallery_subjects)
-    return scores[genuine], scores[~genuine]
-
-
 @dataclass(frozen=True, eq=False)
 class Roc:
     """True against false match rates at every threshold; a DET curve plots 1 − true instead.

@@ -76,7 +76,7 @@ def write_scores(path: Path, dataset: Dataset, results: Sequence[Result]) -> Non
             for block in result.trial.blocks():
                 rows, columns = at = np.nonzero(block.genuine | block.impostor)
                 scores = block.scores[at].astype(float)
-                thresholds = result.trial.thresholds(block.rows)[at].astype(float)
+                thresholds = result.trial.thresholds(rows + block.rows.start, columns)
                 for row, column, genuine, score, threshold, match in zip(
                     rows + block.rows.start,
                     columns,

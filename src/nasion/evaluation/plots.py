@@ -37,7 +37,9 @@ def plots(same: Sequence[Result]) -> Iterator[str]:
     searches = {r.model: r.figures.searches for r in same if r.figures.searches}
     yield _det("Open-set DET", "Strangers named (FPIR)", "Missed searches (FNIR)", searches)
     for result in same:
-        yield _histogram(result.model, rocs[result.model], result.trial.model.threshold())
+        mates = pairs[result.model].mate
+        usual = float(np.nanmedian(result.trial.thresholds(np.arange(len(mates)), mates)))
+        yield _histogram(result.model, rocs[result.model], usual)
 
 
 def _decades(trials: int) -> list[float]:
@@ -72,5 +74,5 @@ def _histogram(name: str, roc: Roc, threshold: float) -> str:
         shares, _ = np.histogram(scores, edges, weights=np.diff(rates)[:-1])
         lines.append(Line(kind, edges.repeat(2), np.r_[0, shares.repeat(2), 0]))
     y = Axis("Share of pairs", round_ticks(0, max(np.max(line.y) for line in lines)))
-    lines.append(Line("threshold for the best scans", [threshold] * 2, [0, 1]))
+    lines.append(Line("median threshold", [threshold] * 2, [0, 1]))
     return chart(f"Scores: {name}", Axis("Score", ticks, percent=False), y, lines)

@@ -12,6 +12,7 @@ from nasion.evaluation.metrics import Roc, ranks
 from nasion.evaluation.records import capture_of
 from nasion.geometry.jit import kernel
 from nasion.recognition import Recognizer
+from nasion.recognition.templates import pair_threshold
 
 DECIMALS = 5
 """Curves count scores rounded to this many decimals. Ranks and decisions use them unrounded."""
@@ -60,6 +61,7 @@ class Trial:
         self.probe_person, self.gallery_person = np.split(person, [len(probes)])
         self.probe_quality, self.gallery_quality = np.split(quality, [len(probes)])
         self._probe_capture, self._gallery_capture = np.split(capture, [len(probes)])
+        self._own: dict[int, list[Array]] = {}
 
     @property
     def copies(self) -> int:
@@ -80,10 +82,27 @@ class Trial:
                 scores[own], same[own] = np.nan, False
             yield Block(rows, scores, same, impostor)
 
-    def thresholds(self, rows: slice) -> Array:
-        """(B, G) the model's own threshold for each pair, which the poorer scan sets."""
-        probe, gallery = self.probe_quality[rows, None], self.gallery_quality
-        return np.where(probe < gallery, self.model.threshold(probe), self.model.threshold(gallery))
+    def thresholds(self, probes: Array | slice, entries: Array | slice, searched: int = 1) -> Array:
+        """The model's own threshold for pairs of probes and gallery entries.
+
+        Two arrays of rows give those pairs; two slices give every pair, as a matrix.
+        """
+        if searched not in self._own:
+            self._own[searched] = [
+                np.stack(
+                    [
+                        self.model.thresholds(self._vectors(side), quality, searched),
+                        [s.template.spread if s.template else 0 for s in side],
+                    ]
+                )
+                for side, quality in (
+                    (self.probes, self.probe_quality),
+                    (self.gallery, self.gallery_quality),
+                )
+            ]
+        of_probes, of_gallery = self._own[searched]
+        first = of_probes[:, probes, None] if isinstance(probes, slice) else of_probes[:, probes]
+        return pair_threshold(*first, *of_gallery[:, entries])
 
     def _vectors(self, samples: Sequence[Sample]) -> Array:
         failed = np.full(self.model.dimension, np.nan, np.float32)
@@ -130,7 +149,7 @@ def tally(trial: Trial) -> Tally:
     histogram = np.zeros((2, len(_LEVELS)), np.int64)
     for block in trial.blocks():
         _count_levels(block.scores, block.genuine, block.impostor, histogram)
-        match = block.scores >= trial.thresholds(block.rows)
+        match = block.scores >= trial.thresholds(block.rows, slice(None))
         kinds = [block.genuine, block.impostor, match & block.genuine, match & block.impostor]
         by_entry += [_true_in(kinds[1], axis=0), _true_in(kinds[3], axis=0)]
         by_probe.append(

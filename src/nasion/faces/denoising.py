@@ -32,22 +32,24 @@ def denoised(points_mm: Array, camera: Camera) -> Array:
     if noise < _LEAST_NOISE_MM:
         return points_mm
     width_px = min(0.3 * noise**0.5, 1.2)
-    return _smooth(points_mm, float(camera.fx), float(camera.fy), width_px, 8 + 4 * noise)
+    x, y, z = points_mm.T
+    pixels = np.stack([x / z * np.float32(camera.fx), y / z * np.float32(camera.fy)])
+    pixels = pixels - pixels.min(axis=1, keepdims=True) + (_REACH + 0.5)
+    width, height = pixels.max(axis=1).astype(float) + _REACH + 1
+    if not width * height < _MOST_PIXELS_PER_POINT * len(points_mm):
+        return points_mm  # They are too scattered to have neighbours.
+    depth = np.full((int(height), int(width)), -1e30, np.float32)
+    taps = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / width_px) ** 2)
+    return _smooth(points_mm, pixels[0], pixels[1], depth, taps, 8 + 4 * noise)
 
 
 @kernel
-def _smooth(points_mm: Array, fx: float, fy: float, width_px: float, edge_mm: float) -> Array:
-    """Move each point to the Gaussian mean depth of the pixels around it, short of an edge."""
-    u, v = points_mm[:, 0] / points_mm[:, 2] * fx, points_mm[:, 1] / points_mm[:, 2] * fy
-    u += _REACH + 0.5 - u.min()
-    v += _REACH + 0.5 - v.min()
-    width, height = u.max() + _REACH + 1, v.max() + _REACH + 1
-    if not width * height < _MOST_PIXELS_PER_POINT * len(u):  # Too scattered to have neighbours.
-        return points_mm
-    depth = np.full((int(height), int(width)), -1e30, np.float32)
+def _smooth(
+    points_mm: Array, u: Array, v: Array, depth: Array, taps: Array, edge_mm: float
+) -> Array:
+    """Move each point to the weighted mean depth of the pixels around it, short of an edge."""
     for i in range(len(u)):
         depth[int(v[i]), int(u[i])] = points_mm[i, 2]
-    taps = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / width_px) ** 2)
     smooth = np.empty_like(points_mm)
     for i in range(len(u)):
         top, left, z = int(v[i]) - _REACH, int(u[i]) - _REACH, points_mm[i, 2]

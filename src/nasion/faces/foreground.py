@@ -12,7 +12,7 @@ _MOST_BEND_MM = 12.0
 _HEAD_MM = 160.0
 _LEAST_TILES = 150  # A smaller view is a crop, with little to drop.
 _RUN = 5  # So many consecutive points are taken to share a tile.
-_POINT_MM2 = 14.0  # One point on this much of a surface still puts several in a voxel.
+_POINT_MM2 = 18.0  # One point on this much of a surface still puts several in a voxel.
 
 
 @kernel

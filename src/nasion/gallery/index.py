@@ -31,12 +31,12 @@ class Index:
         self._codes = np.zeros((0, dimension), np.int8)
         self._worst_error = 0.0
 
-    def search(self, store: Store, query: Array, top: int) -> list[tuple[int, float, float]]:
-        """The key, score and quality of the best people; of equal scores, the first enrolled."""
+    def search(self, store: Store, query: Array, top: int) -> list[tuple[int, float]]:
+        """The key and score of the best people; of equal scores, the first enrolled."""
         self.catch_up(store)
         exact = query.astype(np.float64)
         found = [
-            (person, float(fused[1:] @ exact), float(fused[0]))
+            (person, float(fused[1:] @ exact))
             for person, fused in store.fused(self._shortlist(query, top).tolist())
         ]
         return sorted(found, key=lambda hit: (-hit[1], hit[0]))[:top]

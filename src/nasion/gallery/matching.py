@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
+import numpy as np
+
 from nasion.errors import NasionError, NoFaceError
 from nasion.faces import Face, find_face
 from nasion.gallery.errors import StorageError
@@ -11,8 +13,9 @@ from nasion.gallery.index import Index
 from nasion.gallery.results import Candidate, Enrolment, Identification, Sample
 from nasion.gallery.screening import check_same_person, find_strays
 from nasion.gallery.store import Store
-from nasion.gallery.templates import from_row, fuse_rows, to_row
+from nasion.gallery.templates import enrolled_template, fuse_rows, to_row
 from nasion.recognition import Comparison, Recognizer, Template
+from nasion.recognition.templates import pair_threshold
 from nasion.scans import Scan
 
 MAX_SCANS_PER_PERSON = 1000
@@ -91,7 +94,7 @@ class Matcher:
                 stored = store.templates(person)
                 rows = list(stored.parts)
                 if stored.fused.any() and not force:
-                    enrolled = from_row(stored.fused, model_id)
+                    enrolled = enrolled_template(stored, model_id)
                     warnings += check_same_person(self.recognizer, name, new, enrolled, lookalike)
             added = [to_row(s.template) for s in samples if store.add_scan(person, s.points_mm)]
             rows += added
@@ -117,21 +120,24 @@ class Matcher:
     def verify(self, name: str, probe: Probe) -> Comparison:
         template = self._template(probe)
         with self.transaction():
-            fused = self._store.templates(self._store.require(name)).fused
-        if not fused.any():
+            stored = self._store.templates(self._store.require(name))
+        if not stored.fused.any():
             raise NoFaceError(f"This model can use no stored scan of {name!r}; enrol a new one.")
-        return self.recognizer.compare(template, from_row(fused, self.recognizer.model_id))
+        return self.recognizer.compare(
+            template, enrolled_template(stored, self.recognizer.model_id)
+        )
 
     def _candidates(self, probe: Template, top: int) -> list[Candidate]:
         with self.transaction():
             hits = self._index.search(self._store, probe.vector, top)
-            names = [self._store.name(person) for person, _, _ in hits]
+            names = [self._store.name(person) for person, _ in hits]
+            stored = [self._store.templates(person) for person, _ in hits]
             people = self._index.size
-        threshold = self.recognizer.threshold
-        return [
-            Candidate(name, score, float(threshold(min(probe.quality, quality), people)))
-            for name, (_, score, quality) in zip(names, hits, strict=True)
-        ]
+        templates = [probe, *(enrolled_template(rows, probe.model_id) for rows in stored)]
+        rows, spreads = np.array([*map(to_row, templates)]), [t.spread for t in templates[1:]]
+        own, *theirs = self.recognizer.thresholds(rows[:, 1:], rows[:, 0], people)
+        thresholds = pair_threshold(own, probe.spread, theirs, spreads).tolist()
+        return [*map(Candidate, names, (score for _, score in hits), thresholds)]
 
     def _template(self, probe: Probe) -> Template:
         if isinstance(probe, Template):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nasion.arrays import Array
 from nasion.gallery.errors import ConflictError
 from nasion.gallery.results import Candidate
 from nasion.recognition import Recognizer, Template
@@ -13,8 +14,13 @@ from nasion.recognition import Recognizer, Template
 DOUBT_RATE = 0.1
 
 
-def plausible_score(recognizer: Recognizer) -> float:
-    return float(recognizer.description.calibration.threshold(DOUBT_RATE, 1.0))
+def plausible(recognizer: Recognizer, templates: Sequence[Template]) -> Array:
+    """(N, N) whether each two may show one person."""
+    vectors = np.array([template.vector for template in templates])
+    floors = recognizer.description.calibration.threshold(
+        DOUBT_RATE, vectors, np.ones(len(vectors))
+    )
+    return vectors @ vectors.T >= np.maximum.outer(floors, floors)
 
 
 def find_strays(recognizer: Recognizer, templates: Sequence[Template]) -> list[int]:
@@ -23,12 +29,10 @@ def find_strays(recognizer: Recognizer, templates: Sequence[Template]) -> list[i
     Raises:
         ConflictError: No person is in more than half of the scans.
     """
-    vectors = np.array([template.vector for template in templates])
-    floor = plausible_score(recognizer)
-    alike = vectors @ vectors.T >= floor
+    alike = plausible(recognizer, templates)
     core = alike[alike.sum(axis=1).argmax()]
     centre = recognizer.fuse([templates[i] for i in np.flatnonzero(core).tolist()])
-    belongs = core | (vectors @ centre.vector >= floor)
+    belongs = core | plausible(recognizer, [centre, *templates])[0, 1:]
     if 2 * belongs.sum() <= len(templates):
         raise ConflictError(
             "These scans do not look like one person. Enrol each person's scans under their own"
@@ -50,7 +54,8 @@ def check_same_person(
         ConflictError: It is somebody else's.
     """
     comparison = recognizer.compare(new, enrolled)
-    if comparison.score < max(plausible_score(recognizer), lookalike.score if lookalike else -1):
+    outscored = lookalike is not None and comparison.score < lookalike.score
+    if outscored or not plausible(recognizer, [new, enrolled])[0, 1]:
         fault = f"is more like {lookalike.name!r} than" if lookalike else "does not match"
         raise ConflictError(
             f"This face {fault} the enrolled {name!r}. Choose another name or, if it is the same"

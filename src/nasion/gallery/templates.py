@@ -9,6 +9,7 @@ from nasion.errors import NoFaceError
 from nasion.faces import Face
 from nasion.gallery.store import Templates
 from nasion.recognition import Recognizer, Template
+from nasion.recognition.templates import fusion_spread
 
 
 def to_row(template: Template) -> Array:
@@ -17,6 +18,13 @@ def to_row(template: Template) -> Array:
 
 def from_row(row: Array, model_id: str) -> Template:
     return Template(row[1:], float(row[0]), model_id)
+
+
+def enrolled_template(stored: Templates, model_id: str) -> Template:
+    """A person's fused template. Its spread is not stored, but follows from their scans' rows."""
+    usable = stored.parts[stored.parts.any(axis=1)]
+    spread = fusion_spread(usable[:, 1:], usable[:, 0]) if len(usable) > 1 else 0.0
+    return Template(stored.fused[1:], float(stored.fused[0]), model_id, spread)
 
 
 def fuse_rows(recognizer: Recognizer, rows: Sequence[Array]) -> Templates:

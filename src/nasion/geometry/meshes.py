@@ -30,6 +30,7 @@ def sample_surface(vertices: Array, triangles: Array, expected: Array) -> Array:
     """
     phases = np.empty(len(triangles))
     counts = np.empty(len(triangles), np.int64)
+    total = 0
     for t in range(len(triangles)):
         phase = 0.0
         for corner in range(3):
@@ -37,7 +38,8 @@ def sample_surface(vertices: Array, triangles: Array, expected: Array) -> Array:
             phase += 37.719 * vertices[p, 0] + 91.173 * vertices[p, 1] + 53.377 * vertices[p, 2]
         phases[t] = phase - np.floor(phase)
         counts[t] = int(expected[t] + phases[t])
-    points = np.empty((counts.sum(), 3), np.float32)
+        total += counts[t]
+    points = np.empty((total, 3), np.float32)
     row = 0
     for t in range(len(triangles)):
         a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]

@@ -14,10 +14,10 @@ _LANES = 16  # Rows are padded to a multiple of this, which spares a vector loop
 @kernel
 def _slot(table: Array, keys: Array, key: int) -> int:
     """Where `key` is, or would go, in an open-addressed table of rows of `keys`."""
-    mask = len(table) - 1
-    slot = ((key * 0x2545F4914F6CDD1D) >> 37) & mask
-    while table[slot] >= 0 and keys[table[slot]] != key:
-        slot = (slot + 1) & mask
+    mask = np.uint64(len(table) - 1)
+    slot = np.uint64(key * 0x2545F4914F6CDD1D) >> np.uint64(37) & mask
+    while (table[slot] >= 0) & (keys[np.uint64(max(table[slot], 0))] != key):
+        slot = (slot + np.uint64(1)) & mask
     return slot
 
 
@@ -29,34 +29,33 @@ def assign_voxels(points: Array, size: float) -> tuple[Array, Array, Array]:
         Each point's voxel, each voxel's key, and the hash table over those keys.
     """
     point_keys = np.empty(len(points), np.int64)
+    per_unit, low, high = 1 / size, 2 - _INDEX_LIMIT, _INDEX_LIMIT - 2
+    flat = points.reshape(-1)
     for i in range(len(points)):
         key = 0
         for axis in range(3):
-            index = min(max(points[i, axis] / size, 2 - _INDEX_LIMIT), _INDEX_LIMIT - 2)
-            key |= np.int64(index + _INDEX_LIMIT) << (21 * axis)
+            index = min(max(flat[3 * i + axis] * per_unit, low), high)
+            key |= np.int64(np.int32(index + _INDEX_LIMIT)) << (21 * axis)
         point_keys[i] = key
 
     slots = 1 << 8
-    while slots < min(3 * len(points), 1 << 16):
+    while slots < min(4 * len(points), 1 << 17):
         slots *= 2
     table = np.full(slots, -1, np.int32)
     keys = np.empty(len(points), np.int64)
     voxel_of = np.empty(len(points), np.int32)
-    count, voxel = 0, -1
+    count = 0
     for i in range(len(points)):
-        key = point_keys[i]
-        if i == 0 or key != point_keys[i - 1]:  # Neighbouring rows mostly share a voxel.
-            slot = _slot(table, keys, key)
-            voxel = table[slot]
-            if voxel < 0:
-                voxel = table[slot] = count
-                keys[count] = key
-                count += 1
-                if 3 * count > len(table):
-                    table = np.full(8 * len(table), -1, np.int32)
-                    for old in range(count):
-                        table[_slot(table, keys, keys[old])] = old
-        voxel_of[i] = voxel
+        # Whether a voxel is new is a coin toss, so both outcomes take the same path.
+        keys[count] = point_keys[i]
+        slot = _slot(table, keys, point_keys[i])
+        new = table[slot] < 0
+        voxel_of[i] = table[slot] = count if new else table[slot]
+        count += new
+        if 3 * count > len(table):
+            table = np.full(8 * len(table), -1, np.int32)
+            for old in range(count):
+                table[_slot(table, keys, keys[old])] = old
     return voxel_of, keys[:count], table
 
 

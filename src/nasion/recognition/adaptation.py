@@ -15,10 +15,10 @@ from nasion.recognition.model_file import describe
 from nasion.recognition.recognizer import Recognizer
 
 LEAST_PEOPLE = 3
-_DIRECTIONS = 32
+_DIRECTIONS = 64
 # With so many people, their covariance counts as much as the network's own. Trusting five people
 # more than this lost true matches for the sixth, and on the unseen population.
-_PRIOR_PEOPLE = 200.0
+_PRIOR_PEOPLE = 18.0
 _MOST_SCANS = 2000  # Of each split, for the tail.
 
 
@@ -28,24 +28,30 @@ def fit_statistics(embeddings: Array, subjects: Array, centring: float) -> Stati
     The within-person covariance is mixed with the identity, since training on generated people
     has already made it roughly that; few people therefore move the embedding only a little.
     """
-    people, person = np.unique(subjects, return_inverse=True)
-    means = np.array([embeddings[person == p].mean(axis=0) for p in range(len(people))])
-    _, spreads, directions = np.linalg.svd(embeddings - means[person], full_matrices=False)
-    variances = spreads[:_DIRECTIONS] ** 2 / max(np.mean(spreads[:_DIRECTIONS] ** 2), 1e-30)
-    gains = (1 + variances * len(people) / _PRIOR_PEOPLE) ** -0.5
-    parts = centring * means.mean(axis=0), directions[:_DIRECTIONS], gains
+    _, person, counts = np.unique(subjects, return_inverse=True, return_counts=True)
+    np.add.at(means := np.zeros((len(counts), embeddings.shape[1])), person, embeddings)
+    means /= counts[:, None]
+    residuals = embeddings - means[person]
+    variances, directions = np.linalg.eigh(residuals.T @ residuals)
+    variances *= np.count_nonzero(counts > 1) / _PRIOR_PEOPLE / max(variances.mean(), 1e-30)
+    gains = (1 + variances[::-1]) ** -0.5
+    kept = min(_DIRECTIONS, len(gains) - 1)
+    parts = centring * means.mean(axis=0), directions.T[::-1][:kept], gains[:kept] / gains[kept]
     return Statistics(*(part.astype(np.float32) for part in parts))
 
 
-def _log_gaps(scores: Array) -> Array:
-    return np.log(np.maximum(1 - scores, 1e-7))
+def _log_gaps(embeddings: Array, statistics: Statistics) -> Array:
+    """(..., N, N) logs of the gaps between (..., N, D) embeddings."""
+    vectors = statistics.apply(embeddings)
+    spans = statistics.spans(vectors)
+    gaps = (1 - vectors @ vectors.mT) * np.maximum(spans[..., None], spans[..., None, :])
+    return np.log(np.maximum(gaps, 1e-9))
 
 
 def look_alike_tail(look_alikes: Array, statistics: Statistics) -> Tail:
     """The law through the 0.1% and 5% points of the pairs within each generated group."""
-    vectors = statistics.apply(look_alikes.astype(np.float32))
-    groups, people, _ = vectors.shape
-    gaps = _log_gaps((vectors @ vectors.transpose(0, 2, 1))[:, *np.triu_indices(people, 1)])
+    groups, people, _ = look_alikes.shape
+    gaps = _log_gaps(look_alikes.astype(np.float32), statistics)[:, *np.triu_indices(people, 1)]
     shares = (0.001, 0.05)
     deviation, mean = np.polyfit([*map(NormalDist().inv_cdf, shares)], np.quantile(gaps, shares), 1)
     return Tail("generated look-alikes", groups * people, gaps.size, float(mean), float(deviation))
@@ -64,8 +70,7 @@ def real_tail(embeddings: Array, subjects: Array, centring: float) -> Tail:
         held = np.isin(subjects, split)
         statistics = fit_statistics(embeddings[~held], subjects[~held], centring)
         rows = rng.permutation(np.flatnonzero(held))[:_MOST_SCANS]
-        vectors, who = statistics.apply(embeddings[rows]), subjects[rows]
-        gaps.append(_log_gaps((vectors @ vectors.T)[who[:, None] < who]))
+        gaps.append(_log_gaps(embeddings[rows], statistics)[subjects[rows, None] < subjects[rows]])
     pooled = np.concatenate(gaps)
     # Few people may understate the spread by chance, so it is raised by one standard error.
     # With many, the pairs themselves show whether the near tail is longer than a normal one.
@@ -93,7 +98,7 @@ def refit(calibration: Calibration, embeddings: Array, subjects: Sequence[str]) 
         look_alike_tail(calibration.look_alikes, statistics),
         real_tail(embeddings, labels, calibration.centring),
     )
-    return replace(calibration, statistics=statistics, tails=tails)
+    return replace(calibration, statistics=statistics, tails=tails, spanned=True)
 
 
 def adapted(recognizer: Recognizer, embeddings: Array, subjects: Sequence[str]) -> Recognizer:

@@ -36,13 +36,29 @@ class Statistics:
     def apply(self, embeddings: Array) -> Array:
         """Templates' vectors, from (..., D) unit embeddings."""
         centred = embeddings - self.offset
-        return unit(centred - (centred @ self.directions.T * (1 - self.gains)) @ self.directions)
+        return unit(self._scaled(centred, self.gains))
+
+    def spans(self, vectors: Array) -> Array:
+        """For (..., D) vectors, the squared length that `apply` divided away.
+
+        Centring draws together the faces that lie far from the centre, as an unfamiliar
+        population's do. 1 − score, times the span, is what their distance was before. It can be
+        worked out from the vector alone, because the embedding had length 1.
+        """
+        ray = self._scaled(vectors, 1 / self.gains)
+        along, square = ray @ self.offset, np.square(ray).sum(axis=-1)
+        inside = 1 - np.square(self.offset, dtype=float).sum()
+        return np.square((np.sqrt(along**2 + square * inside) - along) / square)
+
+    def _scaled(self, vectors: Array, gains: Array) -> Array:
+        return vectors - (vectors @ self.directions.T * (1 - gains)) @ self.directions
 
 
 @dataclass(frozen=True)
 class Tail:
-    """How near strangers come to each other: log(1 − score) is taken to be normal.
+    """How near strangers come to each other: the log of their gap is taken to be normal.
 
+    A pair's gap is 1 − score, times the larger of their `Statistics.spans`.
     A fitted law, unlike a count, reaches the tiny rates that a large gallery needs.
 
     Attributes:
@@ -60,7 +76,7 @@ class Tail:
     deviation: float
 
     def gap_at(self, false_match_rate: float) -> float:
-        """The 1 − score within which that share of the pairs fall."""
+        """The gap within which that share of the pairs fall."""
         return float(np.exp(self.mean + self.deviation * NormalDist().inv_cdf(false_match_rate)))
 
 
@@ -76,6 +92,7 @@ class Calibration:
         good_quality: Below this quality the threshold rises.
         least_quality: Below this a scan is not enrolled.
         centring: The share of the real people's mean embedding that the statistics subtract.
+        spanned: False if the tails were measured on the plain 1 − score, as in format 1.
     """
 
     statistics: Statistics
@@ -84,8 +101,10 @@ class Calibration:
     good_quality: float
     least_quality: float
     centring: float
+    spanned: bool = True
 
-    def threshold(self, false_match_rate: float, quality: ArrayLike) -> Array:
-        """The least score that is a match, for each quality."""
+    def threshold(self, false_match_rate: float, vectors: Array, quality: ArrayLike) -> Array:
+        """The least score that is a match, for each of (..., D) vectors and (...) qualities."""
         gap = min(tail.gap_at(false_match_rate) for tail in self.tails)
-        return 1 - gap * np.clip(np.divide(quality, self.good_quality), 0, 1)
+        spans = self.statistics.spans(vectors) if self.spanned else 1.0
+        return 1 - gap / spans * np.clip(np.divide(quality, self.good_quality), 0, 1)

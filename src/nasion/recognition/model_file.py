@@ -12,7 +12,7 @@ from nasion.arrays import Array
 from nasion.errors import NasionError
 from nasion.recognition.calibration import Calibration, Statistics, Tail
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "nasion"
 MODELS = Path(__file__).parents[1] / "models"
 _MOST_BYTES = 1 << 30
@@ -54,9 +54,11 @@ class Description:
             return numbers.reshape(table["shape"])
 
         table = json.loads(text, object_hook=unpack)
-        if (version := table.pop("format")) != FORMAT_VERSION:
+        if (version := table.pop("format")) > FORMAT_VERSION:
             raise NasionError(f"The model is in format {version}, from a newer Nasion. Upgrade.")
         parts = table.pop("calibration")
+        if version == 1:
+            parts["spanned"] = False
         parts["statistics"] = Statistics(**parts["statistics"])
         parts["tails"] = tuple(Tail(**tail) for tail in parts["tails"])
         return cls(calibration=Calibration(**parts), **table)

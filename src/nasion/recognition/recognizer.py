@@ -3,9 +3,9 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nasion.arrays import Array
 from nasion.errors import NasionError, NoFaceError
@@ -15,7 +15,7 @@ from nasion.faces.runtime import open_network
 from nasion.faces.surface import coverage, weakness
 from nasion.recognition.calibration import unit
 from nasion.recognition.model_file import METADATA_KEY, Description, read_model
-from nasion.recognition.templates import Comparison, Template, fuse, quality_of
+from nasion.recognition.templates import Comparison, Template, fuse, pair_threshold, quality_of
 from nasion.scans import Scan
 from nasion.settings import choose
 
@@ -119,25 +119,25 @@ class Recognizer:
             raise NasionError("There are no scans to embed.")
         return fuse([self._own(template) for template in templates])
 
-    @overload
-    def threshold(self, quality: float = 1.0, comparisons: int = 1) -> float: ...
-    @overload
-    def threshold(self, quality: Array, comparisons: int = 1) -> Array: ...
-    def threshold(self, quality: float | Array = 1.0, comparisons: int = 1) -> float | Array:
-        """The least score that is a match.
+    def threshold(self, template: Template, comparisons: int = 1) -> float:
+        """The least score at which this template can match; see `templates.pair_threshold`.
 
         Args:
-            quality: The lower of the two templates' qualities.
+            template: A poor one, or one of an unfamiliar kind of face, needs a higher score.
             comparisons: How many people are searched. They share the false-match rate.
         """
+        return float(self.thresholds(self._own(template).vector, template.quality, comparisons))
+
+    def thresholds(self, vectors: Array, qualities: ArrayLike, comparisons: int = 1) -> Array:
+        """`threshold`, for templates' (..., D) vectors and (...) qualities."""
         rate = self.false_match_rate / max(comparisons, 1)
-        threshold = self.description.calibration.threshold(rate, quality)
-        return threshold if np.ndim(quality) else float(threshold)
+        return self.description.calibration.threshold(rate, vectors, qualities)
 
     def compare(self, first: Template | Scans, second: Template | Scans) -> Comparison:
         """Whether two templates or scans show the same person."""
         a, b = (self._own(x) if isinstance(x, Template) else self.embed(x) for x in (first, second))
-        score, threshold = float(a.vector @ b.vector), self.threshold(min(a.quality, b.quality))
+        score = float(a.vector @ b.vector)
+        threshold = float(pair_threshold(self.threshold(a), a.spread, self.threshold(b), b.spread))
         return Comparison(score, threshold, score >= threshold)
 
     def _own(self, template: Template) -> Template:

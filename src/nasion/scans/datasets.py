@@ -35,9 +35,9 @@ def parse_abs(file: BinaryIO) -> tuple[Array, None]:
 
 def parse_bnt(file: BinaryIO) -> tuple[Array, None]:
     """The valid points of a range image stored as planes of x, y, z, u and v."""
-    rows, columns, missing, name_length = struct.unpack("<HHdH", read_exactly(file, 14))
+    rows, columns, missing, name_length = struct.unpack("<HHdH", read_exactly(file, 14).data)
     read_exactly(file, name_length)
-    (value_count,) = struct.unpack("<I", read_exactly(file, 4))
+    (value_count,) = struct.unpack("<I", read_exactly(file, 4).data)
     if value_count != 5 * rows * columns:
         raise damaged("its count of values does not fit its rows and columns")
     limits.check_counts(rows * columns)

@@ -54,7 +54,7 @@ def parse_pcd(file: BinaryIO) -> tuple[Array, None]:
 
 
 def _read_compressed(file: BinaryIO, size: int) -> Array:
-    packed_size, stated_size = struct.unpack("<II", read_exactly(file, 8))
+    packed_size, stated_size = struct.unpack("<II", read_exactly(file, 8).data)
     limits.check_bytes(stated_size, limits.MAX_UNPACKED_PCD_BYTES, "Unpacked, the file")
     packed = read_exactly(file, packed_size)
     if size == stated_size <= _LZF_BEST_RATIO * packed_size:

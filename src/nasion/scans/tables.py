@@ -261,5 +261,7 @@ def _fill_rows(text: Array, blanks_part: bool, slots: Array, values: Array) -> t
 @kernel
 def _has_digit(characters: Array) -> bool:
     """Counting anything beyond ASCII, which may be a digit of another script."""
-    digits = (characters >= ord("0")) & (characters <= ord("9"))
-    return bool((digits | (characters > 127)).any())
+    for character in characters:  # noqa: SIM110 - numba compiles no generator expression.
+        if ord("0") <= character <= ord("9") or character > 127:
+            return True
+    return False

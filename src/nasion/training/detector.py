@@ -16,6 +16,7 @@ from torch.nn import functional
 
 from nasion.arrays import Array
 from nasion.faces.bumps import RELIEF_SIZE, RELIEF_STEP_MM, Voxels, find_bumps, reliefs
+from nasion.faces.denoising import denoised
 from nasion.faces.detector import guesses, settle
 from nasion.faces.runtime import open_network
 from nasion.geometry.meshes import sample_surface, triangle_areas
@@ -121,7 +122,7 @@ def _scene(head: Mesh, rng: np.random.Generator) -> _Scene:
         stray = (shot.depth_mm == 0) & (rng.random((side, side)) < rng.uniform(0, 0.6))
         shot.depth_mm[stray] = distance_mm + rng.uniform(-50, rng.uniform(100, 900), stray.sum())
     shot.depth_mm[0, 0] = distance_mm  # A frame is never empty.
-    voxels = Voxels.of(shot.scan().points)
+    voxels = Voxels.of(denoised(shot.scan().points, shot.camera))
     return _Scene(voxels, rng.random() < 0.7, shot.nose_tip_mm + absent, shot.rotation)
 
 
@@ -201,11 +202,11 @@ def _train_verdict(scenes: list[_Scene], guess: bytes, rng: np.random.Generator)
 
 
 @flushing_denormals()
-def train_detector(model: MorphableModel, folder: Path, groups: int = 1800, seed: int = 0) -> None:
+def train_detector(model: MorphableModel, folder: Path, groups: int = 2400, seed: int = 0) -> None:
     """Write guess.onnx and verdict.onnx, trained on 16 scenes from each of `groups` groups."""
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    population = Population(people=4, scans=4, occlusion=0.35)
+    population = Population(people=4, scans=4, occlusion=0.5)
     scenes = [
         _scene(head, rng)
         for _ in range(groups)

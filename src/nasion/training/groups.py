@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -13,6 +13,7 @@ from nasion.arrays import Array
 from nasion.faces import Face
 from nasion.faces.encodings import Encoding
 from nasion.files import write_atomically
+from nasion.parallel import map_in_order
 from nasion.synthesis.morphable import MorphableModel
 from nasion.synthesis.population import People
 
@@ -64,7 +65,7 @@ class GeneratedGroups:
     def __getitem__(self, key: tuple[int, int]) -> tuple[dict[str, Array], Array]:
         group, visit = key
         people = group * self.population.people + np.arange(self.population.people)
-        inputs = self._cached(self.cache, group) if self.cache else self._generate(group, visit)
+        inputs = self._cached(group) if self.cache else self._generate(group, visit)
         return inputs, people.repeat(self.population.scans)
 
     def _generate(self, group: int, visit: int) -> dict[str, Array]:
@@ -72,17 +73,31 @@ class GeneratedGroups:
         rng = np.random.default_rng([self.seed, group, visit]) if visit else people_rng
         return encode_all(self.encoding, self.population.faces(self.model, people_rng, rng), rng)
 
-    def _cached(self, cache: Path, group: int) -> dict[str, Array]:
+    def missing(self, groups: Iterable[int]) -> list[int]:
+        """Those of the groups that the cache, if there is one, does not hold yet."""
+        return [group for group in groups if self.cache and not self._path(group).exists()]
+
+    def fill(self, groups: Iterable[int]) -> Iterator[None]:
+        """Put the groups in the cache, on all cores, yielding after each."""
+        return map_in_order(self._store, groups)
+
+    def _path(self, group: int) -> Path:
+        assert self.cache is not None
         key = repr((self.model.name, self.population, self.encoding, self.seed))
-        path = cache / hashlib.sha256(key.encode()).hexdigest()[:16] / f"{group}.npy"
-        if not path.exists():
-            inputs = self._generate(group, 0)
-            layout = [
-                (name, np.float16 if array.dtype.kind == "f" else array.dtype, array.shape)
-                for name, array in inputs.items()
-            ]
-            np.save(content := io.BytesIO(), np.array(tuple(inputs.values()), layout))
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, content.getvalue(), durable=False)
-        record = np.load(path)
+        return self.cache / hashlib.sha256(key.encode()).hexdigest()[:16] / f"{group}.npy"
+
+    def _store(self, group: int) -> None:
+        inputs, path = self._generate(group, 0), self._path(group)
+        layout = [
+            (name, np.float16 if array.dtype.kind == "f" else array.dtype, array.shape)
+            for name, array in inputs.items()
+        ]
+        np.save(content := io.BytesIO(), np.array(tuple(inputs.values()), layout))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, content.getvalue(), durable=False)
+
+    def _cached(self, group: int) -> dict[str, Array]:
+        if self.missing([group]):
+            self._store(group)
+        record = np.load(self._path(group))
         return {name: record[name] for name in record.dtype.names}

@@ -28,7 +28,7 @@ class Backbone(nn.Module):
     context_width: int
 
     def augment(self, inputs: list[Tensor], person: Tensor) -> list[Tensor]:
-        """Vary a training batch in ways that are cheaper than generating another."""
+        """Vary a training batch in ways that are cheaper than generating another; in place too."""
         return inputs
 
 

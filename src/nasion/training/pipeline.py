@@ -29,7 +29,7 @@ from nasion.training.networks import Network
 from nasion.training.optimisation import flushing_denormals
 from nasion.training.real import RealFaces, validation_loss
 from nasion.training.recipe import Recipe
-from nasion.training.trainer import Progress, Trainer, as_tensor
+from nasion.training.trainer import Progress, Trainer, as_tensor, default_workers
 
 # At this spread, generated people lie about as far apart as real people of one ancestry do.
 _LOOK_ALIKES = Population(people=24, scans=2, person_spread=(0.7, 0.7), other_sensor=0.0)
@@ -63,6 +63,7 @@ def train(
     dataset: RealFaces | None = None,
     resources: Resources = Resources(),
     report: Callable[[Progress], None] = lambda progress: None,
+    report_groups: Callable[[int, int], None] = lambda done, total: None,
 ) -> None:
     """Train, or go on training, and write the model file `out`.
 
@@ -79,6 +80,7 @@ def train(
             of them are held out for its part.
         resources: What to compute with.
         report: Called after each step.
+        report_groups: Called after each group that is generated ahead of the first step.
     """
     check_destination(out)
     parts, folder = recipe.parts(), out.with_suffix(".run")
@@ -117,7 +119,13 @@ def train(
         trainer = Trainer(
             recipe, network, groups, folder / "checkpoint.safetensors", device, sources
         )
-        for progress in trainer.run(validate, resources.workers):
+        workers = default_workers(device) if resources.workers is None else resources.workers
+        if isinstance(groups, GeneratedGroups) and not workers:
+            # Between steps, generation would use one core and keep the network waiting.
+            missing = groups.missing(trainer.groups_ahead())
+            for done, _ in enumerate(groups.fill(missing), 1):
+                report_groups(done, len(missing))
+        for progress in trainer.run(validate, workers):
             if trainer.rank == 0:
                 report(progress)
     if trainer.rank == 0:

@@ -150,6 +150,10 @@ class Trainer:
         if self._best:
             self.network.load_state_dict(self._best)
 
+    def groups_ahead(self) -> list[int]:
+        """The groups that this process will be the first to train on."""
+        return [g for batch in self._schedule(self.step) for g, visit in batch if visit == 0]
+
     def _schedule(self, first_step: int) -> Iterator[list[tuple[int, int]]]:
         """This rank's (group, visit) for each step, from one shuffled epoch after another."""
         size, epoch, order = self.recipe.groups_per_step, -1, np.empty(0, int)

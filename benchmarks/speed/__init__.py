@@ -1,0 +1,1 @@
+"""Time everything that users call, each beside its fastest peer or a stated floor."""

@@ -1,0 +1,61 @@
+"""Commands, timed whole from the start of Python, on 640×480 frames and two cores."""
+
+import shutil
+from functools import partial
+
+from benchmarks.speed import inputs
+from benchmarks.speed.measuring import CORES, command, row
+
+PEOPLE, SCANS = 25, 4
+LIBRARIES = "import numpy, numba, onnxruntime, PIL.Image, typer, rich.console, sqlite3"
+nasion = partial(command, "-m", "nasion")
+
+
+def rows(folder):
+    small, large = (inputs.dataset(folder, n, SCANS, inputs.VGA) for n in (PEOPLE, 10 * PEOPLE))
+    camera, path = ("--camera", small / "camera.json"), folder / "commands.db"
+    gallery, (first, second, *_) = ("--gallery", path), inputs.frames(small)
+
+    # A batch that refuses a frame or two still does the rest, and then exits with 2.
+    def enroll(people, cores=CORES):
+        path.unlink(missing_ok=True)
+        return nasion("enroll", "--folder", people, *camera, *gallery, cores=cores, worst=2)
+
+    def embed(people, cores=CORES):
+        out = "--out", folder / "vectors.npz"
+        return nasion("embed", *inputs.frames(people), *camera, *out, cores=cores, worst=2)
+
+    def synth(people):
+        shutil.rmtree(folder / "synth", ignore_errors=True)
+        return nasion("synth", folder / "synth", "--people", people, "--scans", SCANS)
+
+    enroll(small)
+    yield row(
+        "`--help`",
+        nasion("--help", repeats=5),
+        "Importing Typer",
+        command("-c", "import typer", repeats=5),
+    )
+    floor = command("-c", LIBRARIES, repeats=7)
+    for words in (
+        ("identify", second, *gallery),
+        ("verify", first.parent.name, second, *gallery),
+        ("compare", first, second),
+        ("inspect", first),
+    ):
+        ours = nasion(*words, *camera, repeats=7 if words[0] == "identify" else 3, worst=1)
+        yield row(f"`{words[0]}`, warm", ours, "Importing its libraries", floor)
+
+    usual = {}
+    for name, job in (("`enroll --folder`", enroll), ("`embed`", embed)):
+        usual[name], two, one = job(small), job(large), job(large, CORES[:1])
+        yield row(f"{name}, {PEOPLE * SCANS} frames", usual[name], large=two)
+        yield row(f"{name}, {10 * PEOPLE * SCANS:,} frames", two, "On one core", one)
+    for words in (("evaluate",), ("adapt", "--out", folder / "adapted.onnx")):
+        ours, grown = (nasion(*words, people, *camera) for people in (small, large))
+        yield row(
+            f"`{words[0]}`, {PEOPLE * SCANS} frames", ours, "`embed`", usual["`embed`"], grown
+        )
+    yield row(
+        f"`synth`, {PEOPLE * SCANS} frames of 320×240", synth(PEOPLE), large=synth(10 * PEOPLE)
+    )

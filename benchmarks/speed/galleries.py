@@ -1,0 +1,91 @@
+"""Galleries of random templates of the default model's length, in the library."""
+
+from contextlib import closing
+from functools import partial
+from itertools import count
+
+import numpy as np
+
+from benchmarks.speed.measuring import CORES, cost, row
+from benchmarks.stand_in import StandInRecognizer, stand_in_face
+from nasion import Gallery, Recognizer
+from nasion.gallery.store import Store, Templates
+
+SIZES, PROBES = (10, 1000, 100_000, 1_000_000), 60
+BATCH, SHARED = 10_000, 1.0
+
+
+def batches(people, dimension):
+    """Seeded unit vectors that crowd around one direction, as templates do."""
+    for start in range(0, people, BATCH):
+        shape = min(BATCH, people - start), dimension
+        vectors = np.random.default_rng(start).standard_normal(shape, np.float32) + SHARED
+        yield start, vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def build(path, recognizer, people):
+    """A gallery of templates with no scans behind them, which a search never reads."""
+    with closing(Store(path, create=True)) as store:
+        store.database.run("PRAGMA cache_size = -100000")
+        with store.transaction(write=True):
+            store.switch_model(recognizer.model_id, recognizer.name)
+            for start, vectors in batches(people, recognizer.dimension):
+                for person, fused in enumerate(np.insert(vectors, 0, 1, axis=1), start):
+                    key = store.add_person(str(person))
+                    store.add_templates(key, store.model_id, Templates(fused, fused[None]))
+        store.database.run("PRAGMA shrink_memory")
+
+
+def make_probes(recognizer, people, count):
+    """Half are noisy copies of enrolled templates; half are strangers, whose race is closest."""
+    _, enrolled = next(batches(people, recognizer.dimension))
+    random = np.random.default_rng(1)
+    vectors = (
+        random.normal(size=(count, recognizer.dimension)) + SHARED
+    ) / recognizer.dimension**0.5
+    vectors[::2] += 6 * random.choice(enrolled, len(vectors[::2]))
+    return [recognizer.template(vector) for vector in vectors]
+
+
+def measure(folder, recognizer, people):
+    """The costs of opening, searching and enrolling; the probes; and their five best people."""
+    (path := folder / "random.db").unlink(missing_ok=True)
+    build(path, recognizer, people)
+    probes, newcomers = make_probes(recognizer, people, PROBES), count()
+    with Gallery(path, recognizer) as gallery:
+        opening = cost(gallery.prepare, warm=False)
+        search = cost(gallery.identify, probes)
+        found = [[int(c.name) for c in gallery.identify(probe).candidates] for probe in probes]
+        enrol = cost(lambda: gallery.enroll(f"new {(n := next(newcomers))}", stand_in_face(n)))
+    path.unlink()
+    return (opening, search, enrol), probes, found
+
+
+def search_by_faiss(recognizer, people, probes, found):
+    """The cost of FAISS's exact search, on whichever number of threads suits it."""
+    import faiss
+
+    flat = faiss.IndexFlatIP(recognizer.dimension)
+    for _, vectors in batches(people, recognizer.dimension):
+        flat.add(vectors)
+    queries = [probe.vector[None] for probe in probes]
+    if flat.search(np.vstack(queries), 5)[1].tolist() != found:
+        raise AssertionError(f"FAISS finds another five best among {people:,} people.")
+    costs = []
+    for threads in (1, len(CORES)):
+        faiss.omp_set_num_threads(threads)
+        costs.append(cost(partial(flat.search, k=5), queries))
+    return min(costs)
+
+
+def rows(folder):
+    recognizer = StandInRecognizer(dimension=Recognizer().dimension)
+    # FAISS comes last, so that its memory is not counted as Nasion's.
+    results = {people: measure(folder, recognizer, people) for people in SIZES}
+    for people, ((_, search, _), *answers) in results.items():
+        large = results[10 * people][0][1] if 10 * people in results else None
+        theirs = search_by_faiss(recognizer, people, *answers)
+        yield row(f"Search {people:,} people", search, "FAISS, flat index", theirs, large)
+    (opening, _, enrol), (large_opening, _, large_enrol) = (results[n][0] for n in SIZES[-2:])
+    yield row(f"Load the index of {SIZES[-2]:,}, once a process", opening, large=large_opening)
+    yield row(f"Enrol one more beside {SIZES[-2]:,}", enrol, large=large_enrol)

@@ -1,0 +1,49 @@
+"""What a command loads, and where it keeps its compiled kernels."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nasion
+from nasion.demo import PEOPLE, demo_scans
+
+REPORT = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
+
+
+def python(code, *words, **options):
+    command = [sys.executable, "-c", code, *words]
+    return subprocess.run(command, check=True, capture_output=True, text=True, **options)
+
+
+def loaded_by(*words):
+    return set(python(f"{REPORT}; from nasion.cli import main; main()", *words).stdout.split())
+
+
+def test_a_warm_command_loads_no_compiler():
+    frame = demo_scans()["Ada"][0]
+    for _ in range(2):
+        loaded = loaded_by("inspect", frame, "--camera", PEOPLE / "camera.json")
+    assert "numba" in loaded and not loaded & {
+        "numba.np.arraymath",
+        "scipy.linalg",
+        "trimesh",
+        "onnx",
+    }
+
+
+def test_an_install_that_cannot_be_written_compiles_once_and_says_so(tmp_path):
+    package = tmp_path / "nasion"
+    left_out = shutil.ignore_patterns("__pycache__", "*.onnx")
+    shutil.copytree(Path(nasion.__file__).parent, package, ignore=left_out)
+    (package / "scans" / "__pycache__").touch()  # Which stops root too, as permissions would not.
+    code = "import nasion; print(nasion.Scan.from_depth([[700]], nasion.Camera(365, 365)).points)"
+    home = {
+        "PYTHONPATH": str(tmp_path),
+        "HOME": str(tmp_path),
+        "XDG_CACHE_HOME": str(tmp_path / "c"),
+    }
+    first, second = (python(code, env=os.environ | home) for _ in range(2))
+    assert "Compiling" in first.stderr and not second.stderr
+    assert first.stdout == second.stdout and "700" in first.stdout
