@@ -18,7 +18,7 @@ from nasion.evaluation.datasets import Record, load_dataset
 from nasion.evaluation.protocols import NOISE_VARIANCES_MM2
 from nasion.parallel import try_each
 from nasion.recognition import shipped_models
-from nasion.recognition.adaptation import fit_statistics, held_out_recognizer
+from nasion.recognition.adaptation import adapted, fit_statistics
 
 FUSED_FRAMES, SHUFFLES = 5, 20
 Models = dict[str, Recognizer]
@@ -80,11 +80,23 @@ def kinect(models: Models, icp: bool) -> Iterator[str]:
         probes = [faces[i] for i in np.flatnonzero(~enrolled)]
         everyone = np.ones((len(probes), len(gallery)), bool)
         single["ICP"] = icp_scores("kinect-six", probes, gallery, person[~enrolled], everyone)
-    usable = [(face, r.subject) for face, r in zip(faces, records, strict=True) if face]
+    pairs = (
+        {
+            "ICP": _pair_figures(
+                lambda pair: single["ICP"].values[np.isin(person[~enrolled], pair)][:, pair],
+                person[~enrolled],
+            )
+        }
+        if icp
+        else {}
+    )
     for name, shipped in models.items():
         frames, videos, both = [], [], []
-        for p, subject in enumerate(people):
-            model = held_out_recognizer(shipped, *map(list, zip(*usable, strict=True)), {subject})
+        embeddings = _embeddings(shipped, faces)
+        pairs[name] = _held_out_pairs(shipped, embeddings, person, enrolled)
+        for p in range(len(people)):
+            others = (person != p) & np.isfinite(embeddings[:, 0])
+            model = adapted(shipped, embeddings[others], person[others].tolist())
             entries = embed(model, gallery)
             own = embed(model, [faces[i] for i in np.flatnonzero(~enrolled & (person == p))])
             sums = [_fusion(model, (own[i] for i in rows)) for rows in _sets_of_frames(len(own), p)]
@@ -97,12 +109,7 @@ def kinect(models: Models, icp: bool) -> Iterator[str]:
     yield main_table("kinect-six, real, five frames fused", fused)
     yield main_table("kinect-six, real, five frames fused on both sides", twice)
     yield quality_table("kinect-six, real", single)
-    rows = [[name, *_held_out_pairs(model, records, faces)] for name, model in models.items()]
-    if icp:
-        values, mate = single["ICP"].values, single["ICP"].mate
-        rows.insert(
-            0, ["ICP", *_pair_figures(lambda pair: values[np.isin(mate, pair)][:, pair], mate)]
-        )
+    rows = [[name, *figures] for name, figures in pairs.items()]
     title = "kinect-six, real: each two people under statistics fitted on the other four"
     yield table(title, ["Matcher", "Right of the two", "True matches at 0.1% false"], rows)
 
@@ -125,13 +132,17 @@ def _fusion(model: Recognizer, templates: Iterable[Template | None]) -> Template
     return model.fuse(usable) if usable else None
 
 
-def _held_out_pairs(model: Recognizer, records: list[Record], faces: Faces) -> list[str]:
-    """Stricter than leaving out one person, whose impostors would then all be in the fit."""
-    person = np.unique([record.subject for record in records], return_inverse=True)[1]
-    enrolled = np.array([record.role == "gallery" for record in records])
+def _embeddings(model: Recognizer, faces: Faces) -> Array:
+    """The network's own outputs, with NaN where a scan fails."""
     outputs = try_each(lambda face: face and model.run_network(face)[0], faces)
     failed = np.full(model.dimension, np.nan, np.float32)
-    embeddings = np.array([e if isinstance(e, np.ndarray) else failed for e in outputs])
+    return np.array([output if isinstance(output, np.ndarray) else failed for output in outputs])
+
+
+def _held_out_pairs(
+    model: Recognizer, embeddings: Array, person: Array, enrolled: Array
+) -> list[str]:
+    """Stricter than leaving out one person, whose impostors would then all be in the fit."""
 
     def scores(pair: list[int]) -> Array:
         held, centring = np.isin(person, pair), model.description.calibration.centring

@@ -90,3 +90,25 @@ def test_adapt_refuses_to_write_over_what_is_no_model(dataset):
 def test_help_loads_no_heavy_library():
     script = "import sys, nasion.cli; print({'numba', 'onnxruntime', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_adapt_counts_a_scrap_of_a_face_as_failed(dataset, monkeypatch):
+    calls = iter([0.0])
+    monkeypatch.setattr("nasion.recognition.recognizer.coverage", lambda face: next(calls, 1.0))
+    words = "--camera", dataset / "camera.json", "--json", "--out", dataset.parent / "m.onnx"
+    assert json.loads(run("adapt", dataset, *words).out)["failed"] == 1
+
+
+def test_a_folder_stands_for_its_manifest(dataset):
+    words = "evaluate", dataset, "--camera", dataset / "camera.json", "--json"
+    assert json.loads(run(*words).out)["protocol"] == "roles"
+    assert json.loads(run(*words, "--layout", "folders").out)["protocol"] == "first"
+
+
+def test_embedded_videos_get_the_threshold_of_their_fusion(dataset, tmp_path):
+    videos, camera = sorted(dataset.glob("person-*"))[:2], ("--camera", dataset / "camera.json")
+    run("embed", *videos, *camera, "--out", tmp_path / "v.npz")
+    compared = json.loads(run("compare", *videos, *camera, "--json").out)
+    with np.load(tmp_path / "v.npz") as arrays:
+        assert arrays["vectors"][0] @ arrays["vectors"][1] == pytest.approx(compared["score"])
+        assert compared["threshold"] - 1e-3 <= arrays["thresholds"].max() < 1

@@ -47,3 +47,9 @@ def test_an_install_that_cannot_be_written_compiles_once_and_says_so(tmp_path):
     first, second = (python(code, env=os.environ | home) for _ in range(2))
     assert "Compiling" in first.stderr and not second.stderr
     assert first.stdout == second.stdout and "700" in first.stdout
+
+
+def test_loading_a_model_leaves_no_telemetry_behind(tmp_path):
+    clean = {k: v for k, v in os.environ.items() if not k.startswith(("ORT_", "XDG_", "CI"))}
+    python("import nasion; nasion.Recognizer()", env=clean | {"HOME": str(tmp_path)})
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == []

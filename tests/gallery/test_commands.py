@@ -8,12 +8,13 @@ import zlib
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from commands import run
 
 from nasion import Gallery, NasionError, Recognizer, read_scan
 from nasion.demo import CAMERA, demo_scans
-from nasion.recognition.model_file import describe
+from nasion.recognition.model_file import MODELS, describe
 
 ADA, BO, STRANGER, *_ = demo_scans().values()
 FORMAT_1 = Path(__file__).with_name("format-1.sqlite")
@@ -137,3 +138,19 @@ def test_a_gallery_holds_fusions_to_the_threshold_of_compare(tmp_path):
         gallery.enroll("Bo", scans[:2])
         assert gallery.verify("Bo", scans[2:]).threshold == pytest.approx(expected)
         assert gallery.identify(scans[2:]).candidates[0].threshold == pytest.approx(expected)
+
+
+def test_a_moved_model_is_named_once(nasion):
+    shutil.copy(MODELS / "led3d-flow.onnx", "mine.onnx")
+    nasion("enroll", "Bo", BO[0], "--model", "mine.onnx")
+    Path("mine.onnx").rename("moved.onnx")
+    assert "not at hand" in nasion("identify", BO[0]).err
+    assert nasion("identify", BO[0], "--model", "moved.onnx").status == 0
+    assert nasion("identify", BO[0]).status == 0
+
+
+def test_a_fused_probe_passes_over_a_file_with_no_face(nasion):
+    np.save("wall.npy", np.full((240, 320), 900, np.uint16))
+    nasion("enroll", "Bo", BO[0])
+    done = nasion("identify", BO[1], "wall.npy", "--fuse")
+    assert done.status == 0 and "Left out wall.npy" in done.err

@@ -61,7 +61,7 @@ def test_scans_are_kept_bit_for_bit_fused_and_never_twice(gallery):
 
 def test_the_threshold_follows_the_poorer_quality_and_the_head_count(gallery):
     gallery.enroll("poor", face(0, points=200))
-    gallery.enroll("good", [face(1, take) for take in range(4)])
+    gallery.enroll("good", face(1, take=1))
     gallery.enroll("other", face(2))
     found = gallery.identify(face(1, points=300))
     thresholds = {candidate.name: candidate.threshold for candidate in found.candidates}

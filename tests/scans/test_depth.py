@@ -140,7 +140,7 @@ def test_a_folders_other_files_are_not_scans(save, tmp_path):
     save("c_Depth_metadata.csv", "Fx,385.1\nFy,385.1\n")
     save("labels.csv", "path,pose,u,v\n" + "1.png,0,52,51\n" * 50)
     (tmp_path / "folder.ply").mkdir()
-    assert [path.name for path in scan_files(tmp_path)] == scans
+    assert [path.name for path in scan_files(tmp_path)] == sorted(scans, key=str.lower)
 
 
 def test_paths_that_lead_to_no_scan(save, tmp_path):

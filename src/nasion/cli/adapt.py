@@ -38,14 +38,19 @@ def adapt(
 
     check_destination(out)
     dataset, recognizer = load_dataset(path, load_camera(camera_name)), Recognizer(model)
-    records = dataset.split().training or dataset.records
+    records = dataset.fitting_records()
     outputs = map_in_order(lambda r: adapting.network_outputs(recognizer, dataset, r), records)
     embedded = progress(outputs, "Embedding", len(records))
     result = adapting.adapt(recognizer, zip(records, embedded, strict=True))
     write_atomically(out, result.model.model_bytes)
     outcomes = {"before": result.before, "after": result.after}
     if as_json:
-        counts = {"model": str(out), "people": result.people, "failed": result.failed}
+        counts = {
+            "model": str(out),
+            "people": result.people,
+            "failed": result.failed,
+            "helped": result.helped,
+        }
         say_json(counts | {when: asdict(outcome) for when, outcome in outcomes.items()})
         return
     say(
@@ -58,4 +63,7 @@ def adapt(
             f"{when.title():8}{o.right_first / o.probes:8.1%}{o.true_matches / o.probes:14.1%}  "
             f"{o.false_matches:,} of {o.impostor_pairs:,}"
         )
-    say(f"Wrote {out}. Use it with --model {out}")
+    if result.helped:
+        say(f"Wrote {out}. Use it with --model {out}")
+    else:
+        say(f"Wrote {out}, but it does no better on these people. Keep the model you have.")

@@ -86,6 +86,7 @@ def evaluate(
         all_pairs=all_pairs,
         noise_variances_mm2=variances or chosen,
         by=by or (),
+        names=[Path(model).stem for model in models or ()],
         progress=progress,
     )
 

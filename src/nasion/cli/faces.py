@@ -75,6 +75,8 @@ def inspect(
         )
         return
     say(f"Points:       {len(scan.points):,}, of which the face has {len(face.points_mm):,}")
+    if camera := scan.camera:
+        say(f"Focal length: {camera.fx:g} × {camera.fy:g} pixels")
     say(f"Unit:         {face.unit_mm:g} mm")
     say(f"Nose tip:     {', '.join(f'{x:.1f}' for x in face.nose_tip_mm)} mm")
     say(f"Looks toward: {', '.join(f'{x:.2f}' for x in face.rotation[:, 2])}")
@@ -126,16 +128,18 @@ def embed(
             warn(outcome)
             failed.append({"scan": str(path), "error": str(outcome)})
         else:
-            done.append((str(path), outcome.vector, outcome.quality))
+            # A video's threshold is that against its like, which is safe against a scan too.
+            threshold = recognizer.compare(outcome, outcome).threshold
+            done.append((str(path), outcome.vector, outcome.quality, threshold))
     if done:
-        paths, vectors, qualities = map(np.array, zip(*done, strict=True))
+        paths, vectors, qualities, thresholds = map(np.array, zip(*done, strict=True))
         content = io.BytesIO()
         np.savez(
             content,
             paths=paths,
             vectors=vectors,
             qualities=qualities,
-            thresholds=recognizer.thresholds(vectors, qualities),
+            thresholds=thresholds,
             model_id=recognizer.model_id,
         )
         write_atomically(out, content.getvalue())

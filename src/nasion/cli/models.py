@@ -100,18 +100,22 @@ def train(
     else:
         settings = load_recipe(recipe or "default", changes or ())
     faces = trained = None
+    camera = load_camera(camera_name)
+    few = None if real is None else load_dataset(real, camera)
     if dataset_path is not None:
-        if real is not None and real.resolve() == dataset_path.resolve():
-            raise NasionError("--real needs other people than --dataset. Leave --real out.")
-        dataset = load_dataset(dataset_path, load_camera(camera_name), later_visit=later_visit)
+        dataset = load_dataset(dataset_path, camera, later_visit=later_visit)
         records = training_records(dataset, protocol)
-        warn(f"Training on {len(records):,} of the dataset's {len(dataset.records):,} files.")
+        shared = {r.path.resolve() for r in records} & {
+            r.path.resolve() for r in (few.fitting_records() if few else ())
+        }
+        if shared:
+            raise NasionError("--real needs other people than --dataset. Leave --real out.")
+        warn(f"Reading {len(records):,} of the dataset's {len(dataset.records):,} files.")
         trained = training_faces(dataset, records, frames)
     elif protocol or later_visit:
         raise NasionError("--protocol and --later-visit need a --dataset.")
-    if real is not None:
-        dataset = load_dataset(real, load_camera(camera_name))
-        faces = RealFaces.of(dataset, dataset.split().training or dataset.records)
+    if few:
+        faces = RealFaces.of(few, few.fitting_records())
     losses: list[float] = []
 
     def report(now: Progress) -> None:
@@ -121,10 +125,6 @@ def train(
             mean = sum(losses) / len(losses)
             warn(f"Step {now.step} of {settings.steps}: loss {mean:.3f}{checked}")
             losses.clear()
-
-    def report_groups(done: int, total: int) -> None:
-        if done % 100 == 0 or done == total:
-            warn(f"Generated {done} of {total} groups")
 
     resources = pipeline.Resources(device, workers, cache)
     model = load_face_model(face_model)
@@ -137,7 +137,7 @@ def train(
         dataset=trained,
         resources=resources,
         report=report,
-        report_groups=report_groups,
+        notify=warn,
     )
     if os.environ.get("RANK", "0") == "0":  # Under torchrun, the first process writes it.
         say(f"Wrote {out}")

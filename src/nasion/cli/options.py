@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from nasion.errors import NoFaceError
+
 if TYPE_CHECKING:
     from nasion.faces import Face
     from nasion.scans import Camera
@@ -38,16 +40,27 @@ def load_camera(name: str | None) -> "Camera | None":
 
 
 def faces_in(paths: Sequence[Path], camera: "Camera | None") -> "list[Face]":
-    """The face in each usable frame of the files, with a notice if others were in view."""
+    """The face in each usable frame of the files, with a notice of any file or person left out.
+
+    Raises:
+        NoFaceError: No file has one.
+    """
     from nasion.faces import find_face
     from nasion.gallery.frames import map_frames
 
-    faces = []
+    faces, refusals = [], []
     for path in paths:
-        found = map_frames(find_face, path, camera)
+        try:
+            faces += (found := map_frames(find_face, path, camera))
+        except NoFaceError as error:
+            refusals.append(str(error))
+            continue
         if any(face.others for face in found):
             warn(f"{path}: Other faces were in view; this is about the nearest.")
-        faces += found
+    if not faces:
+        raise NoFaceError(refusals[0])
+    for refusal in refusals:
+        warn(f"Left out {refusal}")
     return faces
 
 

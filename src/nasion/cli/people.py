@@ -149,10 +149,11 @@ def verify(
 def _files_by_person(folder: Path) -> tuple[list[tuple[str, Path]], bool]:
     """Each person's scan files and folders of frames, and whether somebody has none."""
     from nasion.scans import scan_files
+    from nasion.scans.files import subfolders
 
     files, failed = [], False
-    for person in _subfolders(folder):
-        paths = scan_files(person) + _subfolders(person)
+    for person in subfolders(folder):
+        paths = scan_files(person) + subfolders(person)
         files += [(person.name, path) for path in paths]
         if not paths:
             warn(f"{person}: It holds no scans.")
@@ -164,14 +165,6 @@ def _files_by_person(folder: Path) -> tuple[list[tuple[str, Path]], bool]:
     if loose := scan_files(folder):
         warn(f"Scans outside any person's subfolder were not enrolled, such as {loose[0]}.")
     return files, failed
-
-
-def _subfolders(folder: Path) -> list[Path]:
-    from nasion.scans.files import naming
-
-    with naming(folder):
-        inside = sorted(path for path in folder.iterdir() if path.is_dir())
-    return [path for path in inside if not path.name.startswith((".", "__MACOSX"))]
 
 
 def _fail(as_json: bool, error: object, **about: str | None) -> bool:

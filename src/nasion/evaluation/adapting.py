@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nasion.arrays import Array
+from nasion.errors import NoFaceError
 from nasion.evaluation.datasets import Dataset, Record
 from nasion.evaluation.embedding import find_faces
 from nasion.evaluation.metrics import ranks
@@ -47,11 +48,26 @@ class Adaptation:
     before: Outcome
     after: Outcome
 
+    @property
+    def helped(self) -> bool:
+        """Whether fitting made fewer false matches or, with no more of them, fewer other errors."""
+        before, after = (
+            (o.false_matches, -o.right_first - o.true_matches) for o in (self.before, self.after)
+        )
+        return after < before
+
 
 def network_outputs(recognizer: Recognizer, dataset: Dataset, record: Record) -> list[Output]:
-    """`run_network` for each frame of a record, or None where there is no face."""
-    faces = (frame[0.0] for frame in find_faces(dataset, record))
-    return [recognizer.run_network(face) if isinstance(face, Face) else None for face in faces]
+    """`run_network` for each frame of a record, or None where there is no usable face."""
+    outputs: list[Output] = []
+    for frame in find_faces(dataset, record):
+        try:
+            outputs.append(
+                recognizer.run_network(face) if isinstance(face := frame[0.0], Face) else None
+            )
+        except NoFaceError:
+            outputs.append(None)
+    return outputs
 
 
 def adapt(recognizer: Recognizer, outputs: Iterable[tuple[Record, Sequence[Output]]]) -> Adaptation:

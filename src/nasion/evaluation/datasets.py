@@ -15,6 +15,8 @@ from nasion.scans import Camera, Scan, read_scans
 
 __all__ = ["Dataset", "Record", "Split", "load_dataset"]
 
+_MANIFEST = "scans.csv"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
@@ -37,6 +39,10 @@ class Dataset:
         """The protocols that apply when none is named."""
         own = [name for name in PROTOCOLS if name.startswith(self.layout)]
         return own or ["roles" if any(r.role == "gallery" for r in self.records) else "first"]
+
+    def fitting_records(self) -> list[Record]:
+        """The training split or, where the dataset has none, everything."""
+        return self.split().training or self.records
 
     def split(self, protocol: str | None = None) -> Split:
         """The training, gallery and probe records of a protocol, by default the dataset's own."""
@@ -82,6 +88,8 @@ def load_dataset(
     if layout not in (None, "folders", *LAYOUTS):
         raise NasionError(f"No layout is named {layout!r}; use folders, {', '.join(LAYOUTS)}.")
     try:
+        if layout is None and (path / _MANIFEST).is_file():
+            path /= _MANIFEST
         layout, records = _list(path, layout)
     except OSError as error:
         raise NasionError(f"Cannot list {error.filename}: {error.strerror}.") from None

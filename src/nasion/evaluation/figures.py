@@ -10,8 +10,9 @@ from nasion.arrays import Array
 from nasion.evaluation.embedding import Sample
 from nasion.evaluation.intervals import Bootstrap, Rate, first_reached, spread_points
 from nasion.evaluation.metrics import Roc, open_set_roc
-from nasion.evaluation.records import capture_of, grouped, natural_order
+from nasion.evaluation.records import capture_of, grouped
 from nasion.evaluation.scoring import Tally, Trial, count_along_curve, tally
+from nasion.scans.files import natural_order
 
 RANKS = (1, 5, 10)
 FALSE_MATCH_RATES = (1e-2, 1e-3, 1e-4)

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from nasion.errors import NasionError
 from nasion.evaluation.manifest import read_text
-from nasion.evaluation.records import Record, frames_of, grouped, natural_order
+from nasion.evaluation.records import Record, frames_of, grouped
 from nasion.scans import scan_files
+from nasion.scans.files import natural_order, subfolders
 
 FRGC_SEASONS = ("spring2003", "fall2003", "spring2004")
 _BOSPHORUS_SUBSETS = {
@@ -117,16 +118,11 @@ def walk(root: Path) -> Iterator[Path]:
 def person_folders(root: Path) -> list[Record]:
     """The scans in a folder per person. A folder inside a person's is a video."""
     records = []
-    for person in _folders(root):
+    for person in subfolders(root):
         records += [Record(file, person.name) for file in scan_files(person)]
-        for video in filter(scan_files, _folders(person)):
+        for video in filter(scan_files, subfolders(person)):
             records += frames_of(Record(video, person.name))
     return records
-
-
-def _folders(parent: Path) -> list[Path]:
-    visible = (p for p in parent.iterdir() if p.is_dir() and not p.name.startswith("."))
-    return sorted(visible, key=natural_order)
 
 
 def lock3dface_frames(videos: list[Record], later_visit: Path | None) -> list[Record]:

@@ -1,6 +1,5 @@
 """One labelled entry of a dataset."""
 
-import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -61,9 +60,3 @@ def capture_of(record: Record) -> Hashable:
 def evenly(items: Sequence[Item], count: int) -> list[Item]:
     """At most `count` items at equal intervals, from the first."""
     return [items[i] for i in np.unique(np.arange(count) * len(items) // count)]
-
-
-def natural_order(text: object) -> list[str | int]:
-    """A sort key that puts "2" before "10"."""
-    parts = re.split(r"(\d+)", str(text).lower())
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)]

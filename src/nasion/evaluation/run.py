@@ -86,6 +86,7 @@ def evaluate(
     all_pairs: bool = False,
     noise_variances_mm2: Sequence[float] | None = None,
     by: Sequence[str] = (),
+    names: Sequence[str] = (),
     progress: Progress = lambda items, label, total: items,
 ) -> list[Result]:
     """Measure each model under each protocol. The first result is the first model's, by frame.
@@ -98,6 +99,7 @@ def evaluate(
         noise_variances_mm2: Repeat with each depth noise, on the probes alone and on the gallery
             too. By default as the protocol says.
         by: Columns to break results down by. By default those with 2 to 12 values.
+        names: What to call the models. By default, what they call themselves.
         progress: Wraps each long loop, given its items, a label and their number.
     """
     splits = {name: _split(dataset, name, all_pairs) for name in protocols or dataset.protocols}
@@ -127,7 +129,8 @@ def evaluate(
     embed((record for split in splits.values() for record in split.probes), "Reading the probes")
 
     noises = [(0.0, 0.0), *((v, v) for v in variances), *((v, 0.0) for v in variances)]
-    runs = list(product(splits.items(), noises, zip(_names(models), models, strict=True)))
+    labels = _numbered(names or [model.name for model in models])
+    runs = list(product(splits.items(), noises, zip(labels, models, strict=True)))
     results: list[Result] = []
     for (protocol, split), noise, (name, model) in progress(runs, "Scoring", len(runs)):
         probes = gallery = samples(split.probes, noise[0], model)
@@ -188,7 +191,6 @@ def _columns(probes: list[Record], wanted: Sequence[str]) -> list[str]:
     return [column.lower() for column in wanted]
 
 
-def _names(models: Sequence[Recognizer]) -> list[str]:
-    """The models' names, numbered where several share one."""
-    names = [model.name for model in models]
+def _numbered(names: Sequence[str]) -> list[str]:
+    """The names, numbered where several are the same."""
     return [f"{name} ({i})" if names.count(name) > 1 else name for i, name in enumerate(names, 1)]

@@ -1,11 +1,11 @@
 """Copy people between galleries. A backup is itself a gallery file."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from nasion.arrays import Array
+from nasion.files import drafting
 from nasion.gallery.errors import StorageError
 from nasion.gallery.results import Imported
 from nasion.gallery.store import Store, Templates
@@ -15,18 +15,18 @@ def export_people(store: Store, path: Path, *, overwrite: bool) -> int:
     """Write one snapshot of the gallery to a file that appears whole or not at all."""
     try:
         if path.exists() and not overwrite:
-            raise StorageError(f"{path} exists; choose another name, or ask to overwrite it.")
+            raise StorageError(
+                f"{path} exists; choose another name, or overwrite it (--overwrite)."
+            )
         if store.database.is_at(path):
             raise StorageError(f"{path} is the gallery itself; choose another name.")
-        with tempfile.TemporaryDirectory(prefix=".nasion-export-", dir=path.parent) as folder:
-            draft = Path(folder, "backup.db")
-            with (
-                closing(Store(draft, create=True)) as backup,
-                backup.transaction(write=True),
-                store.transaction(),
-            ):
-                count = len(copy_people(store, backup).added)
-            draft.replace(path)
+        with (
+            drafting(path) as draft,
+            closing(Store(draft, create=True)) as backup,
+            backup.transaction(write=True),
+            store.transaction(),
+        ):
+            count = len(copy_people(store, backup).added)
     except OSError as error:
         raise StorageError(f"Cannot write {path} ({error.strerror}); check the path.") from None
     return count

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
+from pathlib import Path
 
 from nasion.gallery.store import Store, Templates
 from nasion.gallery.templates import embed_stored
 from nasion.parallel import map_in_order
-from nasion.recognition import Recognizer
+from nasion.recognition import Recognizer, shipped_models
 
 PEOPLE_PER_COMMIT = 32
 
@@ -25,7 +26,9 @@ def reembed(
     """
     model_id = recognizer.model_id
     with store.transaction():
-        if store.model_id == model_id:
+        # The same model is switched to again only to record where its file now lies.
+        moved = _is_lost(store.model_name) and not _is_lost(model_name)
+        if store.model_id == model_id and not moved:
             return
         waiting = store.lacking(model_id)
 
@@ -46,3 +49,7 @@ def reembed(
         for person in store.lacking(model_id):
             store.add_templates(person, model_id, embed_stored(recognizer, store.scans(person)))
         store.switch_model(model_id, model_name)
+
+
+def _is_lost(model_name: str) -> bool:
+    return model_name not in shipped_models() and not Path(model_name).is_file()

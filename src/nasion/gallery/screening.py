@@ -11,7 +11,7 @@ from nasion.recognition import Recognizer, Template
 
 # Scans that are said to show one person are doubted only if they fail at this loose false match
 # rate. The usual rate would turn away many a true second scan, and teach operators to force.
-DOUBT_RATE = 0.1
+DOUBT_RATE = 0.03
 
 
 def plausible(recognizer: Recognizer, templates: Sequence[Template]) -> Array:
@@ -36,7 +36,7 @@ def find_strays(recognizer: Recognizer, templates: Sequence[Template]) -> list[i
     if 2 * belongs.sum() <= len(templates):
         raise ConflictError(
             "These scans do not look like one person. Enrol each person's scans under their own"
-            " name or, if they are of one person, force the enrolment."
+            " name or, if they are of one person, force the enrolment (--force)."
         )
     return np.flatnonzero(~belongs).tolist()
 
@@ -59,7 +59,7 @@ def check_same_person(
         fault = f"is more like {lookalike.name!r} than" if lookalike else "does not match"
         raise ConflictError(
             f"This face {fault} the enrolled {name!r}. Choose another name or, if it is the same"
-            " person, force the enrolment or replace their scans."
+            " person, force the enrolment (--force) or replace their scans (--replace)."
         )
     if comparison.match:
         return []

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -20,12 +19,13 @@ class _CompileNotice(event.Listener):
     """Explains the wait, once, when a kernel is not in the cache."""
 
     given = False
+    how_often = "the first time only"
 
     def on_start(self, event: event.Event) -> None:
         if not self.given and event.data["dispatcher"].py_func.__module__.startswith("nasion."):
             self.given = True
             logging.getLogger("nasion").warning(
-                "Compiling for this machine. It takes up to a minute, the first time only."
+                f"Compiling for this machine. It takes up to a minute, {self.how_often}."
             )
 
     def on_end(self, event: event.Event) -> None:
@@ -50,6 +50,8 @@ def kernel(function: Function) -> Function:
     The cache lies beside the source or, in a read-only install, in the user's cache folder.
     """
     compiled: Any = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
-    with suppress(RuntimeError):  # If neither folder can be written, each process compiles.
+    try:
         compiled._cache = _Cache(function)
+    except RuntimeError:  # Neither folder can be written.
+        _CompileNotice.how_often = "each time, until NUMBA_CACHE_DIR names a folder you can write"
     return cast(Function, compiled)

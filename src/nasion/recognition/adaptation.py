@@ -1,6 +1,6 @@
 """Fit a model's statistics and threshold to a few labelled real people."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 from statistics import NormalDist
@@ -9,7 +9,6 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
-from nasion.faces import Face
 from nasion.recognition.calibration import Calibration, Statistics, Tail, unit
 from nasion.recognition.model_file import describe
 from nasion.recognition.recognizer import Recognizer
@@ -108,15 +107,3 @@ def adapted(recognizer: Recognizer, embeddings: Array, subjects: Sequence[str]) 
         recognizer.model_bytes, replace(recognizer.description, calibration=calibration)
     )
     return Recognizer(model, false_match_rate=recognizer.false_match_rate)
-
-
-def held_out_recognizer(
-    recognizer: Recognizer,
-    faces: Sequence[Face],
-    subjects: Sequence[str],
-    leave_out: Collection[str],
-) -> Recognizer:
-    """The same network, calibrated on everyone but the people in `leave_out`."""
-    kept = [row for row, subject in enumerate(subjects) if subject not in leave_out]
-    embeddings = np.array([recognizer.run_network(faces[row])[0] for row in kept])
-    return adapted(recognizer, embeddings, [subjects[row] for row in kept])

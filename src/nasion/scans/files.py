@@ -54,6 +54,21 @@ def truncated() -> NasionError:
     return NasionError("The file is truncated: it ends before its data do; copy it again.")
 
 
+def natural_order(text: object) -> list[str | int]:
+    """A sort key that puts "2" before "10"."""
+    parts = re.split(r"(\d+)", str(text).lower())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)]
+
+
+def subfolders(folder: Path) -> list[Path]:
+    """The folders directly in one, in natural order, less hidden ones and a zip's leavings."""
+    with naming(folder):
+        inside = [path for path in folder.iterdir() if path.is_dir()]
+    return sorted(
+        (p for p in inside if not p.name.startswith((".", "__MACOSX"))), key=natural_order
+    )
+
+
 def file_size(path: FilePath) -> int:
     """The size of an ordinary file that is not empty."""
     path = Path(path)

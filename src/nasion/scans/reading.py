@@ -13,7 +13,7 @@ from nasion.arrays import Array
 from nasion.errors import NasionError, NoFaceError
 from nasion.scans import datasets, depth, meshes, off, pcd, ply, tables, wavefront
 from nasion.scans.camera import Camera
-from nasion.scans.files import FilePath, file_size, naming, open_file
+from nasion.scans.files import FilePath, file_size, naming, natural_order, open_file
 from nasion.scans.scan import Scan
 from nasion.scans.unprojection import as_frame
 
@@ -108,7 +108,7 @@ def scan_files(folder: FilePath) -> list[Path]:
         named = [p for p in Path(folder).iterdir() if scan_suffix(p) and p.name[0] != "."]
     stems = {p.stem for p in named if scan_suffix(p) in (*_SURFACE_PARSERS, ".raw", ".npy")}
     files = [path for path in named if not path.is_dir() and not _is_sidecar(path, stems)]
-    return sorted(files, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(30), p.name), p.name))
+    return sorted(files, key=lambda p: (natural_order(p.name), p.name))
 
 
 def _is_sidecar(path: Path, scan_stems: set[str]) -> bool:

@@ -81,6 +81,7 @@ class Scan:
                 "A depth frame needs its camera, since size is part of identity. Give a preset "
                 "(--camera kinect-v2), an intrinsics file (--camera intrinsics.json, holding at "
                 'least {"fx": 365, "fy": 365}) or, in Python, camera=Camera.load("kinect-v2"). '
+                "Over HTTP, send the field camera or intrinsics. "
                 f"The presets are {', '.join(Camera.presets())}."
             )
         camera = camera.for_frame(*frame.shape)

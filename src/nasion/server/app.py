@@ -101,8 +101,14 @@ async def _refuse(request: Request, error: NasionError) -> Response:
 
 async def _refuse_fields(request: Request, error: RequestValidationError) -> Response:
     """One sentence a field. FastAPI's own answer would echo the input."""
-    faults = [
-        f"{'.'.join(map(str, fault['loc'][1:])) or 'body'}: {fault['msg']}."
-        for fault in error.errors()[:10]
-    ]
-    return await _refuse(request, NasionError(" ".join(faults).encode(errors="replace").decode()))
+    faults = []
+    for fault in error.errors()[:10]:
+        field, message = ".".join(map(str, fault["loc"][1:])) or "body", fault["msg"]
+        if not field.replace(".", "_").isidentifier():  # A bare file, read as a form's keys.
+            field, message = "body", "Send multipart/form-data, as curl -F scan=@face.ply does"
+        elif "UploadFile" in message:
+            message = f"Send a file, not text, as curl -F {fault['loc'][1]}=@face.ply does"
+        faults.append(f"{field}: {message}.")
+    return await _refuse(
+        request, NasionError(" ".join(dict.fromkeys(faults)).encode(errors="replace").decode())
+    )

@@ -63,7 +63,7 @@ def write_dataset(
             )
             path = f"{name}/{scan:02}.png"
             Image.fromarray(shot.depth_mm.round().astype(np.uint16)).save(folder / path)
-            yaw_deg = round(np.degrees(np.arcsin(shot.rotation[0, 2])))
+            yaw_deg = 15 * round(abs(np.degrees(np.arcsin(shot.rotation[0, 2]))) / 15)
             rows.append([path, name, "probe" if scan else "gallery", yaw_deg])
         return rows
 

@@ -77,6 +77,8 @@ class Population:
             raise NasionError(
                 f"person_spread needs two numbers, and sensors one for each of {SENSOR_KINDS}."
             )
+        if min(self.sensors) < 0 or not sum(self.sensors):
+            raise NasionError("The sensors' odds must not be negative, or all zero.")
 
     def heads(self, model: MorphableModel, rng: np.random.Generator) -> Array:
         """Draw the (people, V, 3) neutral heads of one group."""

@@ -55,6 +55,8 @@ class Start:
     def fine_tuning(self, changes: Iterable[str] = ()) -> Recipe:
         """The model's own recipe with a short, slow schedule, and then these changes."""
         table = json.loads(json.dumps(asdict(self.recipe))) | {"name": f"{self.recipe.name}-tuned"}
+        if table["optimisation"]["freeze_norms_at"]:  # They were frozen, and stay so.
+            table["optimisation"]["freeze_norms_at"] = 1
         return changed_recipe(table, [_FINE_TUNING, *changes])
 
     def load_into(self, network: Network) -> None:

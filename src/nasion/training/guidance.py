@@ -1,6 +1,5 @@
 """Real data guided generation: section III-F-3 of Sur3dNet-Face."""
 
-import hashlib
 from dataclasses import replace
 
 import numpy as np
@@ -35,8 +34,5 @@ def guide(model: MorphableModel, real: RealFaces) -> MorphableModel:
         lambda pair: fitter.expression(real.faces[pair[1]], shapes[pair[0]]).coefficients, pairs
     )
     # The name keys caches and checkpoints, so it must tell one set of guides from another.
-    digest = hashlib.sha256(repr(pairs).encode())
-    for face in real.faces:
-        digest.update(face.points_mm.tobytes())
-    name = f"{model.name}, guided by {len(pairs)} real scans ({digest.hexdigest()[:8]})"
+    name = f"{model.name}, guided by {len(pairs)} real scans ({real.digest()})"
     return replace(model, name=name, guides=np.array(list(betas)))

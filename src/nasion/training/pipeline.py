@@ -63,7 +63,7 @@ def train(
     dataset: RealFaces | None = None,
     resources: Resources = Resources(),
     report: Callable[[Progress], None] = lambda progress: None,
-    report_groups: Callable[[int, int], None] = lambda done, total: None,
+    notify: Callable[[str], None] = lambda message: None,
 ) -> None:
     """Train, or go on training, and write the model file `out`.
 
@@ -80,7 +80,7 @@ def train(
             of them are held out for its part.
         resources: What to compute with.
         report: Called after each step.
-        report_groups: Called after each group that is generated ahead of the first step.
+        notify: Called with news of what happens before the first step.
     """
     check_destination(out)
     parts, folder = recipe.parts(), out.with_suffix(".run")
@@ -110,6 +110,11 @@ def train(
         size, scans = parts.population.people, parts.population.scans
         groups = DatasetGroups(dataset, parts.encoding, size, scans, recipe.seed)
         sources |= {"dataset_people": groups.people, "dataset_scans": len(dataset.faces)}
+        sources["dataset"] = dataset.digest()
+        notify(
+            f"Training on {len(dataset.faces):,} usable scans of {groups.people:,} people; "
+            f"{sources['real_people']} other people give the threshold."
+        )
     example = {name: array[:2] for name, array in groups[0, 0][0].items()}
     network = build_network(recipe, example)
     if start:
@@ -119,12 +124,15 @@ def train(
         trainer = Trainer(
             recipe, network, groups, folder / "checkpoint.safetensors", device, sources
         )
+        if trainer.step and trainer.rank == 0:
+            notify(f"Resuming after step {trainer.step}")
         workers = default_workers(device) if resources.workers is None else resources.workers
         if isinstance(groups, GeneratedGroups) and not workers:
             # Between steps, generation would use one core and keep the network waiting.
             missing = groups.missing(trainer.groups_ahead())
             for done, _ in enumerate(groups.fill(missing), 1):
-                report_groups(done, len(missing))
+                if done % 100 == 0 or done == len(missing):
+                    notify(f"Generated {done} of {len(missing)} groups")
         for progress in trainer.run(validate, workers):
             if trainer.rank == 0:
                 report(progress)
@@ -133,6 +141,7 @@ def train(
         if real:
             embeddings, _ = embed(network, encode_all(parts.encoding, real.faces))
             calibration = refit(calibration, embeddings, real.subjects)
+        recipe = recipe.in_full()
         made = {"recipe": asdict(recipe), "step": trainer.best_step, "nasion": version("nasion")}
         description = Description(recipe.name, recipe.encoding, calibration, made | sources)
         inputs = {name: as_tensor(array, torch.device("cpu")) for name, array in example.items()}

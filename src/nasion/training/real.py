@@ -1,5 +1,6 @@
 """The few real scans that steer a run."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -40,6 +41,13 @@ class RealFaces:
     def people(self) -> list[str]:
         """Everyone, in the dataset's order."""
         return list(dict.fromkeys(self.subjects))
+
+    def digest(self) -> str:
+        """A short hash that tells these faces, and who is who among them, from any others."""
+        hashed = hashlib.sha256(np.unique(self.subjects, return_inverse=True)[1].tobytes())
+        for face in self.faces:
+            hashed.update(face.points_mm.tobytes())
+        return hashed.hexdigest()[:12]
 
     def halves(self) -> tuple["RealFaces", "RealFaces"]:
         """The first half of the people, and the rest."""

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -105,7 +105,17 @@ class Recipe:
             raise NasionError("A recipe's counts of groups and steps must be at least 1.")
         if self.seed < 0:
             raise NasionError("A recipe's seed must not be negative.")
-        self.parts()
+        parts = self.parts()
+        if isinstance(parts.loss, Contrastive) and parts.population.scans < 2:
+            raise NasionError("The contrastive loss needs population.scans to be at least 2.")
+
+    def in_full(self) -> "Recipe":
+        """With every default spelt out, so that a later release's defaults cannot change it."""
+        tables: dict[str, Any] = {
+            name: getattr(self, name) | asdict(part)
+            for name, part in self.parts()._asdict().items()
+        }
+        return replace(self, **tables)
 
     def parts(self) -> Parts:
         """The settings that the five tables describe."""

@@ -179,7 +179,8 @@ class Trainer:
                 layer.train(not 0 < settings.freeze_norms_at <= self.step)
         loss = objective(inputs, person, self.step)
         loss.backward()
-        if not self._optimiser.step(settings.rate_at(self.step, self.recipe.steps)):
+        rate = settings.rate_at(self.step, self.recipe.steps)
+        if not (loss.isfinite() and self._optimiser.step(rate)):
             if not all(part.isfinite().all() for part in inputs):
                 cause = "the batch holds NaN or infinity"
             else:
@@ -211,9 +212,15 @@ class Trainer:
         # Settings that are newer than the checkpoint take their defaults.
         recipe = json.loads(json.dumps(asdict(from_table(Recipe, recipe, str(self.path)))))
         if [recipe, *rest] != self._identity:
+            changed = [key for key, value in recipe.items() if value != self._identity[0][key]]
+            cause = (
+                f"another recipe, which differs in {', '.join(changed)}"
+                if changed
+                else "other data or another number of processes"
+            )
             raise NasionError(
-                f"{self.path} is from a run with another recipe, other data or another number of "
-                "processes. Name another output, or delete that file to start again."
+                f"{self.path} is from a run with {cause}. Name another output, or delete that "
+                "file to start again."
             )
         self.step, self.best_step, self.best_validation = checkpoint.facts["steps"]
         self._objective.load_state_dict(checkpoint.tensors["weights"])
