@@ -1,5 +1,10 @@
 """Run an ONNX network on the CPU."""
 
+import os
+
+# It reads this as it is imported. Otherwise it stores a device ID, and queues events to send.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import onnxruntime
 
 
