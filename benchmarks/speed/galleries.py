@@ -24,7 +24,7 @@ def batches(people, dimension):
 
 
 def build(path, recognizer, people):
-    """A gallery of templates with no scans behind them, which a search never reads."""
+    """A gallery of templates with token scans behind them, which a search never reads."""
     with closing(Store(path, create=True)) as store:
         store.database.run("PRAGMA cache_size = -100000")
         with store.transaction(write=True):
@@ -32,6 +32,7 @@ def build(path, recognizer, people):
             for start, vectors in batches(people, recognizer.dimension):
                 for person, fused in enumerate(np.insert(vectors, 0, 1, axis=1), start):
                     key = store.add_person(str(person))
+                    store.add_scan(key, np.zeros((1, 3)))
                     store.add_templates(key, store.model_id, Templates(fused, fused[None]))
         store.database.run("PRAGMA shrink_memory")
 

@@ -47,7 +47,11 @@ def memory_mb(field: str, pid: int | str = "self") -> float:
 
 
 def cost(job: Callable[..., object], inputs: Sequence = (), *, warm: bool = True) -> Cost:
-    """The median over the inputs, or over about a second of repeats if the job takes none."""
+    """The median over the inputs, or over about a second of repeats if the job takes none.
+
+    Free memory goes back to the system before each repeat. Otherwise a small job would reuse its
+    own pages, which a large one cannot.
+    """
     calls = [(item,) for item in inputs] or [()] * 25
     if warm:
         job(*calls[0])
@@ -55,6 +59,8 @@ def cost(job: Callable[..., object], inputs: Sequence = (), *, warm: bool = True
     Path("/proc/self/clear_refs").write_text("5")
     before_mb, times = memory_mb("VmRSS"), []
     for arguments in calls:
+        if not inputs:
+            ctypes.CDLL(None).malloc_trim(0)
         start = time.perf_counter()
         job(*arguments)
         times.append(time.perf_counter() - start)

@@ -1,6 +1,6 @@
 """STL and glTF, which trimesh reads once their sizes have been checked.
 
-trimesh is given only bytes and no resolver, so a file cannot make it open anything else.
+trimesh is given no resolver, so a file cannot make it open anything else.
 """
 
 import io
@@ -53,15 +53,18 @@ def parse_gltf(file: BinaryIO) -> tuple[Array, Array | None]:
     from trimesh.exchange.gltf import load_glb, load_gltf
     from trimesh.scene.transforms import SceneGraph
 
-    data = file.read()
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    start = file.read(20)
     with decoding("glTF 2"):
-        if binary := data.startswith(b"glTF"):
-            length, json_length = struct.unpack_from("<II", data, 8)
-            if length > len(data):
+        if binary := start.startswith(b"glTF"):
+            length, json_length = struct.unpack_from("<II", start, 8)
+            if max(length, json_length) > size:
                 raise truncated()
-        _check_gltf(json.loads(data[20 : 20 + json_length] if binary else data), len(data))
+        _check_gltf(json.loads(file.read(json_length) if binary else start + file.read()), size)
+        file.seek(0)
         # Whole trimesh objects would copy each array several times, in double precision.
-        scene = (load_glb if binary else load_gltf)(io.BytesIO(data), skip_materials=True)
+        scene = (load_glb if binary else load_gltf)(file, resolver=None, skip_materials=True)
         graph, parts = SceneGraph(scene["base_frame"]), []
         for edge in scene["graph"]:
             graph.update(**edge)
