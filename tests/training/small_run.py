@@ -15,7 +15,7 @@ from nasion.training.recipe import load_recipe
 from nasion.training.trainer import Trainer
 
 SMALL = ["steps=7", "checkpoint_steps=2", "groups_per_step=1", "validated=true"]
-SMALL += ["backbone={widths=[8,8],blocks=[1,1],kept=4,dimension=8}"]
+SMALL += ["backbone={widths=[8,8],kept=4,hidden=8,per_patch=2,whole=3}"]
 
 
 class Noise:

@@ -1,5 +1,8 @@
 """The default recipe's parts, and its export."""
 
+import json
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 import torch
@@ -11,13 +14,12 @@ from nasion.faces.bumps import Voxels
 from nasion.faces.detector import guesses
 from nasion.faces.encodings import SurfaceEncoding
 from nasion.faces.runtime import open_network
-from nasion.settings import from_table
 from nasion.training.checkpoint import Checkpoint
 from nasion.training.detector import Guess, train_detector
 from nasion.training.groups import encode_all
 from nasion.training.losses import Contrastive
 from nasion.training.pipeline import build_network, embed
-from nasion.training.recipe import Recipe, load_recipe
+from nasion.training.recipe import load_recipe
 
 SMALL = [
     "steps=3",
@@ -25,7 +27,7 @@ SMALL = [
     "calibration_groups=1",
     "population.people=4",
     "backbone.widths=[8, 8]",
-    "backbone.dimension=16",
+    "backbone.per_patch=1",
 ]
 
 
@@ -46,7 +48,7 @@ def test_a_trained_model_file_agrees_with_pytorch(tmp_path):
 
 def test_the_shipped_default_was_made_by_the_default_recipe():
     provenance = nasion.Recognizer().description.provenance
-    assert from_table(Recipe, provenance["recipe"], "recipe") == load_recipe("default")
+    assert provenance["recipe"] == json.loads(json.dumps(asdict(load_recipe("default").in_full())))
 
 
 @pytest.mark.parametrize(
@@ -54,6 +56,9 @@ def test_the_shipped_default_was_made_by_the_default_recipe():
     [
         ("stepz=3", "no setting 'stepz'"),
         ("steps='many'", "must be of type int"),
+        ("population.scans=1", "at least 2"),
+        ("population.sensors=[0,0,0,0]", "odds"),
+        ("backbone.widths=[32]", "two widths"),
         ("steps=many", "as TOML"),
         ("head.kind='round'", "must be one of point"),
     ],

@@ -65,7 +65,7 @@ def error_loss(log_error: Tensor, vectors: Tensor, person: Tensor) -> Tensor:
     squares = squared_distances(vectors.detach())
     same = person[:, None] == person
     # The nearer quarter of the strangers in a batch stands for a person's look-alikes.
-    strangers = squares.masked_fill(same, torch.nan).nanquantile(0.25)
+    strangers = squares.masked_fill(same, torch.nan)[::5].nanquantile(0.25)
     a, b = same.triu(1).nonzero(as_tuple=True)
     target = torch.log(squares[a, b] / strangers.nan_to_num(1.0).clamp(min=1e-9) + 1e-4)
     estimate = torch.logaddexp(log_error[a], log_error[b])
