@@ -1,10 +1,13 @@
 """Commands, timed whole from the start of Python, on 640×480 frames and two cores."""
 
+import compileall
 import shutil
 from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
 
 from benchmarks.speed import inputs
-from benchmarks.speed.measuring import CORES, command, row
+from benchmarks.speed.measuring import CORES, command, in_turn, row
 
 PEOPLE, SCANS = 25, 4
 LIBRARIES = "import numpy, numba, onnxruntime, PIL.Image, typer, rich.console, sqlite3"
@@ -29,26 +32,27 @@ def rows(folder):
         shutil.rmtree(folder / "synth", ignore_errors=True)
         return nasion("synth", folder / "synth", "--people", people, "--scans", SCANS)
 
+    compileall.compile_dir(Path(find_spec("nasion").origin).parent, quiet=1)  # As pip does.
     enroll(small)
-    yield row(
-        "`--help`",
-        nasion("--help", repeats=5),
-        "Importing Typer",
-        command("-c", "import typer", repeats=5),
+    ours, floor = in_turn(
+        partial(nasion, "--help"), partial(command, "-c", "import typer"), rounds=5
     )
-    floor = command("-c", LIBRARIES, repeats=7)
-    for words in (
+    yield row("`--help`", ours, "Importing Typer", floor)
+    single = (
         ("identify", second, *gallery),
         ("verify", first.parent.name, second, *gallery),
         ("compare", first, second),
         ("inspect", first),
-    ):
-        ours = nasion(*words, *camera, repeats=7 if words[0] == "identify" else 3, worst=1)
+    )
+    runs = [partial(nasion, *words, *camera, worst=1) for words in single]
+    floor, *costs = in_turn(partial(command, "-c", LIBRARIES), *runs, rounds=7)
+    for words, ours in zip(single, costs, strict=True):
         yield row(f"`{words[0]}`, warm", ours, "Importing its libraries", floor)
 
     usual = {}
     for name, job in (("`enroll --folder`", enroll), ("`embed`", embed)):
-        usual[name], two, one = job(small), job(large), job(large, CORES[:1])
+        runs = [partial(job, small), partial(job, large), partial(job, large, CORES[:1])]
+        usual[name], two, one = in_turn(*runs, rounds=3)
         yield row(f"{name}, {PEOPLE * SCANS} frames", usual[name], large=two)
         yield row(f"{name}, {10 * PEOPLE * SCANS:,} frames", two, "On one core", one)
     for words in (("evaluate",), ("adapt", "--out", folder / "adapted.onnx")):

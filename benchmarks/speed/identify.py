@@ -2,16 +2,17 @@
 
 import os
 from functools import partial
+from itertools import cycle, islice
 
 from benchmarks.population import DATA
 from benchmarks.speed import inputs
-from benchmarks.speed.measuring import CORES, cost, row
+from benchmarks.speed.measuring import CORES, cost, in_turn, row
 from nasion import Gallery, NoFaceError, find_face, read_scan
 from nasion.gallery import Sample
 from nasion.recognition import shipped_models
 from nasion.synthesis.dataset import CAMERA
 
-PEOPLE, PROBES, ICP_PROBES = 100, 40, 8
+PEOPLE, PROBES, ICP_PROBES, ROUNDS = 100, 40, 3, 7
 
 
 def face_in(path):
@@ -41,26 +42,30 @@ def rows(folder):
     def identify(gallery, path):
         return gallery.identify(read_scan(path, CAMERA))
 
-    ours = {}
+    galleries, peak_mb = {}, {}
     for model in shipped_models():
         (path := folder / f"identify-{model}.db").unlink(missing_ok=True)
-        with Gallery(path, model) as gallery:
-            for number, face in enumerate(faces):
-                gallery.enroll(str(number), Sample(face.points_mm, gallery.recognizer.embed(face)))
-            for label, paths in probes.items():
-                ours[label, model] = cost(partial(identify, gallery), paths * 3)
+        galleries[model] = gallery = Gallery(path, model)
+        for number, face in enumerate(faces):
+            gallery.enroll(str(number), Sample(face.points_mm, gallery.recognizer.embed(face)))
+        for label, paths in probes.items():
+            peak_mb[label, model] = cost(partial(identify, gallery), paths).peak_mb
 
-    # Open3D comes last, so that its memory is not counted as Nasion's.
+    # Open3D comes only now, so that its memory is not counted as Nasion's.
     os.environ["OMP_NUM_THREADS"] = "1"
     from benchmarks.icp import IcpFace
 
     prepared = [IcpFace(face.points_mm) for face in faces]
 
-    def by_icp(path):
-        return max(prepared, key=IcpFace(face_in(path).points_mm).score)
+    def by_icp(paths):
+        def search(path):
+            return max(prepared, key=IcpFace(face_in(path).points_mm).score)
+
+        return cost(search, list(islice(paths, ICP_PROBES)), warm=False)
 
     for label, paths in probes.items():
-        icp = cost(by_icp, paths[:: len(paths) // ICP_PROBES])
-        for model in shipped_models():
-            job = f"{label}, `{model}`: {1 / ours[label, model].seconds:.0f} frames a second"
-            yield row(job, ours[label, model], "Open3D ICP", icp)
+        runs = [partial(cost, partial(identify, gallery), paths) for gallery in galleries.values()]
+        icp, *costs = in_turn(partial(by_icp, cycle(paths[::2])), *runs, rounds=ROUNDS)
+        for model, ours in zip(galleries, costs, strict=True):
+            job = f"{label}, `{model}`: {1 / ours.seconds:.0f} frames a second"
+            yield row(job, ours._replace(peak_mb=peak_mb[label, model]), "Open3D ICP", icp)

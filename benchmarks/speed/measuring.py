@@ -70,17 +70,20 @@ def cost(job: Callable[..., object], inputs: Sequence = (), *, warm: bool = True
     return Cost(statistics.median(times), peak_mb, peak_mb - before_mb)
 
 
-def command(*words: object, cores: Iterable[int] = CORES, repeats: int = 1, worst: int = 0) -> Cost:
-    """The median run of Python with these arguments; a status above `worst` is an error."""
+def command(*words: object, cores: Iterable[int] = CORES, worst: int = 0) -> Cost:
+    """One run of Python with these arguments; a status above `worst` is an error."""
     launch = [sys.executable, "-c", _LAUNCHER, " ".join(map(str, cores)), sys.executable]
-    costs = []
-    for _ in range(repeats):
-        done = subprocess.run([*launch, *map(str, words)], capture_output=True, text=True)
-        seconds, peak_mb, status = map(float, done.stdout.split())
-        if not 0 <= status <= worst or "Traceback" in done.stderr:
-            raise RuntimeError(done.stderr)
-        costs.append(Cost(seconds, peak_mb, peak_mb))
-    return sorted(costs)[repeats // 2]
+    done = subprocess.run([*launch, *map(str, words)], capture_output=True, text=True)
+    seconds, peak_mb, status = map(float, done.stdout.split())
+    if not 0 <= status <= worst or "Traceback" in done.stderr:
+        raise RuntimeError(done.stderr)
+    return Cost(seconds, peak_mb, peak_mb)
+
+
+def in_turn(*measurements: Callable[[], Cost], rounds: int) -> list[Cost]:
+    """The median of each, taken in turn so that all of them meet the same machine."""
+    costs = [[measure() for measure in measurements] for _ in range(rounds)]
+    return [sorted(own)[rounds // 2] for own in zip(*costs, strict=True)]
 
 
 def duration(seconds: float) -> str:
@@ -96,7 +99,7 @@ def row(
     cells = [job, duration(ours.seconds), f"{ours.peak_mb:,.0f} MB", beside, "", "", ""]
     if theirs:
         ratio = theirs.seconds / ours.seconds
-        cells[4:6] = duration(theirs.seconds), f"{ratio:.{0 if ratio >= 20 else 2}f}"
+        cells[4:6] = duration(theirs.seconds), f"{ratio:.{0 if ratio >= 10 else 2}f}"
     if large:
         # Under a few megabytes, what a job adds is lost among the allocator's own moves.
         memory = large.added_mb / max(ours.added_mb, 4)

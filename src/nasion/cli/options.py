@@ -1,7 +1,10 @@
 """Options and output that the commands share."""
 
+import gc
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -32,8 +35,20 @@ RateOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
+@cache
+def _import_layers() -> None:
+    """Import with the garbage collector off, which saves a fifth of a second."""
+    gc.disable()
+    try:
+        import_module("nasion.recognition")
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def load_camera(name: str | None) -> "Camera | None":
-    """The camera that `--camera` names, if it was given."""
+    """The camera that `--camera` names, if it was given. Commands that read scans begin here."""
+    _import_layers()
     from nasion.scans import Camera
 
     return None if name is None else Camera.load(name)

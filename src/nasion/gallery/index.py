@@ -10,7 +10,7 @@ again from their stored float32.
 import numpy as np
 
 from nasion.arrays import Array
-from nasion.gallery.store import Store
+from nasion.gallery.store import Store, Templates
 from nasion.geometry.jit import kernel
 
 _QUERY_SCALE = 16383
@@ -31,15 +31,18 @@ class Index:
         self._codes = np.zeros((0, dimension), np.int8)
         self._worst_error = 0.0
 
-    def search(self, store: Store, query: Array, top: int) -> list[tuple[int, float]]:
-        """The key and score of the best people; of equal scores, the first enrolled."""
+    def search(self, store: Store, query: Array, top: int) -> list[tuple[int, float, Templates]]:
+        """The key, score and templates of the best people; of equal scores, the first enrolled."""
         self.catch_up(store)
         exact = query.astype(np.float64)
         found = [
-            (person, float(fused[1:] @ exact))
-            for person, fused in store.fused(self._shortlist(query, top).tolist())
+            (-float(fused[1:] @ exact), person, fused, several)
+            for person, fused, several in store.fused(self._shortlist(query, top).tolist())
         ]
-        return sorted(found, key=lambda hit: (-hit[1], hit[0]))[:top]
+        return [
+            (person, -score, store.templates(person) if several else Templates(fused, fused[None]))
+            for score, person, fused, several in sorted(found)[:top]
+        ]
 
     def catch_up(self, store: Store) -> None:
         """Take in what any process has changed since the last call, and only that."""

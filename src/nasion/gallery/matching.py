@@ -130,14 +130,13 @@ class Matcher:
     def _candidates(self, probe: Template, top: int) -> list[Candidate]:
         with self.transaction():
             hits = self._index.search(self._store, probe.vector, top)
-            names = [self._store.name(person) for person, _ in hits]
-            stored = [self._store.templates(person) for person, _ in hits]
+            names = [self._store.name(person) for person, _, _ in hits]
             people = self._index.size
-        templates = [probe, *(enrolled_template(rows, probe.model_id) for rows in stored)]
+        templates = [probe, *(enrolled_template(stored, probe.model_id) for *_, stored in hits)]
         rows, spreads = np.array([*map(to_row, templates)]), [t.spread for t in templates[1:]]
         own, *theirs = self.recognizer.thresholds(rows[:, 1:], rows[:, 0], people)
         thresholds = pair_threshold(own, probe.spread, theirs, spreads).tolist()
-        return [*map(Candidate, names, (score for _, score in hits), thresholds)]
+        return [*map(Candidate, names, (score for _, score, _ in hits), thresholds)]
 
     def _template(self, probe: Probe) -> Template:
         if isinstance(probe, Template):

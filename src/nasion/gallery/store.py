@@ -185,16 +185,16 @@ class Store:
         fused, parts = (self._unseal(b, person) for b in self._one(sql, person, self.model_id))
         return Templates(fused, parts.reshape(-1, len(fused)))
 
-    def fused(self, people: Sequence[int]) -> Iterator[tuple[int, Array]]:
-        """The key and fused template of each of these people, in any order."""
+    def fused(self, people: Sequence[int]) -> Iterator[tuple[int, Array, bool]]:
+        """Each person's key, fused template and whether they have several scans, in any order."""
         for start in range(0, len(people), _BATCH_ROWS):
             batch = people[start : start + _BATCH_ROWS]
-            for person, fused in self._run(
-                "SELECT person, fused FROM nasion_templates"
+            for person, fused, several in self._run(
+                "SELECT person, fused, length(parts) > length(fused) FROM nasion_templates"
                 f" WHERE model_id = ? AND person IN ({', '.join('?' * len(batch))})",
                 *(self.model_id, *batch),
             ):
-                yield person, self._unseal(fused, person)
+                yield person, self._unseal(fused, person), bool(several)
 
     def add_templates(self, person: int, model_id: str, templates: Templates) -> None:
         self._run(
