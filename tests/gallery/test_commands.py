@@ -124,10 +124,12 @@ def test_the_first_format_opens_whole(tmp_path):
 def test_a_gallery_made_with_earlier_weights_recognises_everyone(nasion):
     shutil.copy(FORMAT_1.with_name("earlier-weights.sqlite"), "people.db")
     people = demo_scans()
-    done = nasion("identify", *(paths[1] for paths in people.values()), "--json")
+    done = nasion("identify", *(path for paths in people.values() for path in paths[:2]), "--json")
     assert "re-embedding 5 people" in done.err
-    names = [json.loads(line)["name"] for line in done.out.splitlines()]
-    assert names == [paths[0].parent.name for paths in people.values()]
+    found = [json.loads(line) for line in done.out.splitlines()]
+    names = [paths[0].parent.name for paths in people.values()]
+    assert [enrolled["name"] for enrolled in found[::2]] == names
+    assert [new["candidates"][0]["name"] for new in found[1::2]] == names
 
 
 def test_a_gallery_holds_fusions_to_the_threshold_of_compare(tmp_path):

@@ -1,6 +1,7 @@
 """A few generated people, and a walk through enrolment and identification with them.
 
-The frames are from `nasion synth`; `make demo-people` makes them again.
+The frames are from `nasion synth`; `make demo-people` makes others like them. Each person's second
+frame is one that the default model matches, which not all of the later ones are.
 """
 
 import tempfile
