@@ -64,7 +64,7 @@ def test_the_map_differs_more_between_people_than_within_one(client, frames):
             np.abs(np.array(answer["difference"]["difference_mm"], float))
         )
 
-    ada, bo = frames[:2]
+    ada, bo = frames[2:4]
     assert compare(ada[0], ada[0]) == (True, 0)
     (same, within_mm), (other, between_mm) = compare(ada[0], ada[1]), compare(ada[0], bo[0])
     assert (same, other) == (True, False)
