@@ -76,20 +76,13 @@ def kinect(models: Models, icp: bool) -> Iterator[str]:
     single: Matchers = {}
     fused: Matchers = {}
     twice: Matchers = {}
+    pairs: dict[str, list[str]] = {}
     if icp:
         probes = [faces[i] for i in np.flatnonzero(~enrolled)]
         everyone = np.ones((len(probes), len(gallery)), bool)
         single["ICP"] = icp_scores("kinect-six", probes, gallery, person[~enrolled], everyone)
-    pairs = (
-        {
-            "ICP": _pair_figures(
-                lambda pair: single["ICP"].values[np.isin(person[~enrolled], pair)][:, pair],
-                person[~enrolled],
-            )
-        }
-        if icp
-        else {}
-    )
+        values, mate = single["ICP"].values, single["ICP"].mate
+        pairs["ICP"] = _pair_figures(lambda pair: values[np.isin(mate, pair)][:, pair], mate)
     for name, shipped in models.items():
         frames, videos, both = [], [], []
         embeddings = _embeddings(shipped, faces)

@@ -10,6 +10,7 @@ from benchmarks.population import cached
 from nasion import Face, Recognizer, Template
 from nasion.arrays import Array
 from nasion.evaluation.metrics import Roc, ranks
+from nasion.evaluation.scoring import own_limits, vectors_of
 from nasion.parallel import map_in_order, try_each
 from nasion.recognition.templates import pair_threshold
 
@@ -102,18 +103,11 @@ def model_scores(
     model: Recognizer, probes: Templates, gallery: Templates, mate: Array, comparisons: int = 1
 ) -> Scores:
     """A model's scores and decisions."""
-    failed = Template(np.full(model.dimension, np.nan, np.float32), 0.0, model.model_id)
-
-    def side(templates: Templates) -> tuple[Array, Array, Array]:
-        vectors, quality, spread = (
-            np.array([getattr(t or failed, name) for t in templates])
-            for name in ("vector", "quality", "spread")
-        )
-        return vectors, quality, np.stack([model.thresholds(vectors, quality, comparisons), spread])
-
-    (p, quality, p_limits), (g, _, g_limits) = side(probes), side(gallery)
-    values, thresholds = p @ g.T, pair_threshold(*p_limits[..., None], *g_limits)
-    return Scores(values, np.asarray(mate), values >= thresholds, quality)
+    values = vectors_of(model, probes) @ vectors_of(model, gallery).T
+    of_probes, of_gallery = (own_limits(model, side, comparisons) for side in (probes, gallery))
+    match = values >= pair_threshold(*of_probes[..., None], *of_gallery)
+    quality = np.array([template.quality if template else 0.0 for template in probes])
+    return Scores(values, np.asarray(mate), match, quality)
 
 
 def icp_scores(name: str, probes: Faces, gallery: Faces, mate: Array, compared: Array) -> Scores:

@@ -59,15 +59,14 @@ class Adaptation:
 
 def network_outputs(recognizer: Recognizer, dataset: Dataset, record: Record) -> list[Output]:
     """`run_network` for each frame of a record, or None where there is no usable face."""
-    outputs: list[Output] = []
-    for frame in find_faces(dataset, record):
+
+    def output(face: Face | str) -> Output:
         try:
-            outputs.append(
-                recognizer.run_network(face) if isinstance(face := frame[0.0], Face) else None
-            )
+            return recognizer.run_network(face) if isinstance(face, Face) else None
         except NoFaceError:
-            outputs.append(None)
-    return outputs
+            return None
+
+    return [output(frame[0.0]) for frame in find_faces(dataset, record)]
 
 
 def adapt(recognizer: Recognizer, outputs: Iterable[tuple[Record, Sequence[Output]]]) -> Adaptation:

@@ -11,7 +11,7 @@ from nasion.evaluation.intervals import first_reached, spread_points
 from nasion.evaluation.metrics import Roc, ranks
 from nasion.evaluation.records import capture_of
 from nasion.geometry.jit import kernel
-from nasion.recognition import Recognizer
+from nasion.recognition import Recognizer, Template
 from nasion.recognition.templates import pair_threshold
 
 DECIMALS = 5
@@ -41,7 +41,6 @@ class Trial:
 
     Attributes:
         probe_person, gallery_person: (P,) and (G,) numbers below `people`.
-        probe_quality, gallery_quality: (P,) and (G,), zero where a scan failed.
         all_pairs: The gallery holds the probes too, so none is compared with its own video.
     """
 
@@ -56,10 +55,8 @@ class Trial:
         samples = [*probes, *gallery]
         person = _numbered([sample.record.subject for sample in samples])
         capture = _numbered([capture_of(sample.record) for sample in samples])
-        quality = np.array([s.template.quality if s.template else 0.0 for s in samples])
         self.people = int(person.max()) + 1
         self.probe_person, self.gallery_person = np.split(person, [len(probes)])
-        self.probe_quality, self.gallery_quality = np.split(quality, [len(probes)])
         self._probe_capture, self._gallery_capture = np.split(capture, [len(probes)])
         self._own: dict[int, list[Array]] = {}
 
@@ -89,24 +86,27 @@ class Trial:
         """
         if searched not in self._own:
             self._own[searched] = [
-                np.stack(
-                    [
-                        self.model.thresholds(self._vectors(side), quality, searched),
-                        [s.template.spread if s.template else 0 for s in side],
-                    ]
-                )
-                for side, quality in (
-                    (self.probes, self.probe_quality),
-                    (self.gallery, self.gallery_quality),
-                )
+                own_limits(self.model, [sample.template for sample in side], searched)
+                for side in (self.probes, self.gallery)
             ]
         of_probes, of_gallery = self._own[searched]
         first = of_probes[:, probes, None] if isinstance(probes, slice) else of_probes[:, probes]
         return pair_threshold(*first, *of_gallery[:, entries])
 
     def _vectors(self, samples: Sequence[Sample]) -> Array:
-        failed = np.full(self.model.dimension, np.nan, np.float32)
-        return np.stack([s.template.vector if s.template else failed for s in samples])
+        return vectors_of(self.model, [sample.template for sample in samples])
+
+
+def vectors_of(model: Recognizer, templates: Sequence[Template | None]) -> Array:
+    """(N, D) vectors, with NaN where a scan failed."""
+    failed = np.full(model.dimension, np.nan, np.float32)
+    return np.stack([template.vector if template else failed for template in templates])
+
+
+def own_limits(model: Recognizer, templates: Sequence[Template | None], searched: int) -> Array:
+    """(2, N) each template's threshold and spread, which are one side of `pair_threshold`."""
+    qualities, spreads = np.transpose([(t.quality, t.spread) if t else (0, 0) for t in templates])
+    return np.stack([model.thresholds(vectors_of(model, templates), qualities, searched), spreads])
 
 
 def _numbered(labels: Sequence[object]) -> Array:

@@ -1,6 +1,7 @@
 """Between the recogniser's templates and the rows that are stored."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,7 +25,7 @@ def enrolled_template(stored: Templates, model_id: str) -> Template:
     """A person's fused template. Its spread is not stored, but follows from their scans' rows."""
     usable = stored.parts[stored.parts.any(axis=1)]
     spread = fusion_spread(usable[:, 1:], usable[:, 0]) if len(usable) > 1 else 0.0
-    return Template(stored.fused[1:], float(stored.fused[0]), model_id, spread)
+    return replace(from_row(stored.fused, model_id), spread=spread)
 
 
 def fuse_rows(recognizer: Recognizer, rows: Sequence[Array]) -> Templates:
