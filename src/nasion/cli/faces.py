@@ -23,7 +23,7 @@ from nasion.cli.options import (
 )
 from nasion.errors import NasionError
 from nasion.files import write_atomically
-from nasion.parallel import try_each
+from nasion.parallel import try_each_forked
 
 ScanArgument = Annotated[Path, typer.Argument(help="A mesh, a cloud or a depth frame.")]
 
@@ -121,7 +121,7 @@ def embed(
     if out.suffix != ".npz":
         raise NasionError(f"--out must name an .npz file, not {out}.")
     camera, recognizer = load_camera(camera_name), Recognizer(model, false_match_rate=rate)
-    outcomes = try_each(lambda path: recognizer.embed(faces_in([path], camera)), scans)
+    outcomes = try_each_forked(lambda path: recognizer.embed(faces_in([path], camera)), scans)
     done, failed = [], []
     for path, outcome in zip(scans, progress(outcomes, "Embedding", len(scans)), strict=True):
         if isinstance(outcome, NasionError):

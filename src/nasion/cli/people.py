@@ -21,7 +21,7 @@ from nasion.cli.options import (
     warn,
 )
 from nasion.errors import NasionError
-from nasion.parallel import try_each
+from nasion.parallel import try_each, try_each_forked
 
 if TYPE_CHECKING:
     from nasion.gallery import Enrolment, Identification, Sample
@@ -68,7 +68,7 @@ def enroll(
 
     with open_gallery(location, model, create=True) as gallery:
         gallery.prepare()
-        outcomes = try_each(lambda file: map_frames(gallery.sample, file[1], camera), files)
+        outcomes = try_each_forked(lambda file: map_frames(gallery.sample, file[1], camera), files)
         finished = zip(files, progress(outcomes, "Enrolling", len(files)), strict=True)
         for person, group in groupby(finished, key=lambda pair: pair[0][0]):
             samples: list[tuple[Path, Sample]] = []
