@@ -10,7 +10,8 @@ from benchmarks.speed import inputs
 from benchmarks.speed.measuring import CORES, command, in_turn, row
 
 PEOPLE, SCANS = 25, 4
-LIBRARIES = "import numpy, numba, onnxruntime, PIL.Image, typer, rich.console, sqlite3"
+# Only those that `identify` uses. Typer imports pydantic as soon as it parses anything.
+LIBRARIES = "import numpy, numba, onnxruntime, PIL.Image, sqlite3, typer, pydantic.main"
 nasion = partial(command, "-m", "nasion")
 
 

@@ -1,12 +1,13 @@
 """Galleries of random templates of the default model's length, in the library."""
 
+import os
 from contextlib import closing
 from functools import partial
 from itertools import count
 
 import numpy as np
 
-from benchmarks.speed.measuring import CORES, cost, row
+from benchmarks.speed.measuring import CORES, cost, in_turn, row
 from benchmarks.stand_in import StandInRecognizer, stand_in_face
 from nasion import Gallery, Recognizer
 from nasion.gallery.store import Store, Templates
@@ -53,8 +54,14 @@ def measure(folder, recognizer, people):
     (path := folder / "random.db").unlink(missing_ok=True)
     build(path, recognizer, people)
     probes, newcomers = make_probes(recognizer, people, PROBES), count()
+    os.sync()  # Or the system would still be writing the file out.
+
+    def load():
+        with Gallery(path, recognizer) as gallery:
+            return cost(gallery.prepare, warm=False)
+
+    [opening] = in_turn(load, rounds=3)
     with Gallery(path, recognizer) as gallery:
-        opening = cost(gallery.prepare, warm=False)
         search = cost(gallery.identify, probes)
         found = [[int(c.name) for c in gallery.identify(probe).candidates] for probe in probes]
         enrol = cost(lambda: gallery.enroll(f"new {(n := next(newcomers))}", stand_in_face(n)))

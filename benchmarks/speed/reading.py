@@ -10,7 +10,7 @@ import trimesh
 from PIL import Image
 
 import nasion
-from benchmarks.speed.measuring import cost, row
+from benchmarks.speed.measuring import cost, in_turn, row
 
 POINTS = 100_000
 CAMERA = nasion.Camera(fx=525.0, fy=525.0)
@@ -93,8 +93,9 @@ def rows(folder):
             file.parent.mkdir(exist_ok=True)
             if not file.exists():
                 write_frame(file) if name in FRAMES else write_surface(file, count)
-        ours = cost(partial(nasion.read_scan, path, CAMERA))
+        files = [path] if name in FRAMES else [path, large]
+        runs = [partial(cost, partial(nasion.read_scan, file, CAMERA)) for file in files]
+        ours, *grown = in_turn(*runs, rounds=3)
         others = [(cost(partial(read, path)), peer) for peer, read in peers(path)]
         theirs, peer = min(others or [(cost(path.read_bytes), "Only reading its bytes")])
-        grown = None if name in FRAMES else cost(partial(nasion.read_scan, large))
-        yield row(name, ours, peer, theirs, grown)
+        yield row(name, ours, peer, theirs, *grown)

@@ -8,6 +8,7 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
+from nasion.geometry.jit import kernel
 from nasion.scans import limits
 from nasion.scans.files import damaged, read_exactly, read_unpacked, truncated
 from nasion.scans.meshes import join_parts
@@ -16,6 +17,7 @@ from nasion.scans.numerals import read_numbers
 _ABS_HEADER = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*+(\d{1,9})\s++rows\s++(\d{1,9})\s++columns\s++pixels[^\r\n]*"
 )
+_REMARK, _LINE = re.compile(rb'"[^"\r\n]*"|#[^\r\n]*'), re.compile(rb"[^\r\n]*")
 
 
 def parse_abs(file: BinaryIO) -> tuple[Array, None]:
@@ -47,15 +49,19 @@ def parse_bnt(file: BinaryIO) -> tuple[Array, None]:
 
 def parse_wrl(file: BinaryIO) -> tuple[Array, Array | None]:
     """The vertices and triangles of a VRML file's shapes, in the shapes' own axes."""
-    text = re.sub(rb'"[^"\r\n]*"|#[^\r\n]*', b" ", read_unpacked(file)).replace(b",", b" ")
+    text = read_unpacked(file)
+    # Strings and comments are dropped. The last is mostly near the top, and searching is slow.
+    last = max(text.rfind(b'"'), text.rfind(b"#"))
+    end = _LINE.match(text, max(last, 0)).end()  # type: ignore[union-attr]
+    text = (_REMARK.sub(b" ", text[:end]) + memoryview(text)[end:]).replace(b",", b" ")
     point_lists = _lists(rb"Coordinate(?<!TextureCoordinate)3?\s*+\{\s*+point", text)
     index_lists = _lists(rb"coordIndex", text)
     _check_transforms(text, several_shapes=len(point_lists) > 1)
     if any(len(values) % 3 for values in point_lists):
         raise damaged("its list of points does not divide into x, y and z")
     shapes = [values.reshape(-1, 3) for values in point_lists]
-    if len(shapes) == 1 and index_lists:  # Shapes of several materials share their points.
-        index_lists = [np.concatenate([np.append(indices, -1) for indices in index_lists])]
+    if len(shapes) == 1 < len(index_lists):  # Shapes of several materials share their points.
+        index_lists = [np.concatenate([part for own in index_lists for part in (own, [-1])])]
     if len(shapes) != len(index_lists):
         return join_parts([(vertices, None) for vertices in shapes])
     return join_parts([(v, _fans(i, len(v))) for v, i in zip(shapes, index_lists, strict=True)])
@@ -78,8 +84,13 @@ def _lists(field: bytes, text: bytes) -> list[Array]:
 
 def _check_transforms(text: bytes, *, several_shapes: bool) -> None:
     """Refuse transforms that matter. Moving a lone shape or changing its unit does not."""
-    fields = re.finditer(rb"(scale|translation|rotation)((?:\s++[-+.\d]\S*+){3,4})", text)
-    for count, (name, rest) in enumerate(field.groups() for field in fields):
+    fields = (
+        (name, found[1])
+        for name in (b"scale", b"translation", b"rotation")
+        if name in text
+        for found in re.finditer(name + rb"((?:\s++[-+.\d]\S*+){3,4})", text)
+    )
+    for count, (name, rest) in enumerate(fields):
         limits.check_parts(count // 3)
         values = read_numbers(rest.replace(b"}", b" "), 4)
         if name == b"scale":
@@ -96,9 +107,19 @@ def _check_transforms(text: bytes, *, several_shapes: bool) -> None:
 
 def _fans(indices: Array, vertex_count: int) -> Array:
     """The triangles of polygons that each end with -1."""
-    if not ((indices >= -1) & (indices < vertex_count)).all():
+    if len(indices) and not -1 <= indices.min() <= indices.max() < vertex_count:
         raise damaged("a polygon names a vertex that it lacks")
-    indices, place = indices.astype(np.int32), np.arange(len(indices))
-    start = np.maximum.accumulate(np.where(indices < 0, place + 1, 0))
-    last = place[place - start >= 2]
-    return np.stack([indices[start[last]], indices[last - 1], indices[last]], axis=1)
+    return _fill_fans(indices, np.empty((len(indices), 3), np.int32))
+
+
+@kernel
+def _fill_fans(indices: Array, triangles: Array) -> Array:
+    count = start = 0
+    for at in range(len(indices)):
+        if indices[at] < 0:
+            start = at + 1
+        elif at - start >= 2:
+            triangles[count, 0], triangles[count, 1] = indices[start], indices[at - 1]
+            triangles[count, 2] = indices[at]
+            count += 1
+    return triangles[:count]
