@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from nasion.geometry.radial import outermost
 from nasion.synthesis import ict, props, render_depth
 from nasion.synthesis.dataset import write_dataset
 from nasion.synthesis.population import Population
+from nasion.synthesis.proportions import proportion_modes
 from nasion.synthesis.sensor import Sensor, measure
 from nasion.training.average import learn_average
 
@@ -63,6 +65,16 @@ def test_a_group_is_closer_within_than_to_another():
     population = Population(people=2, person_spread=(0.3, 0.3))
     a, b = (population.heads(model(), np.random.default_rng(seed)) for seed in (0, 1))
     assert (a[0] - a[1]).std() < 0.7 * (a[0] - b[0]).std()
+
+
+def test_proportions_are_symmetric_and_can_flatten_a_nose_alone():
+    left_mm = model().mean_mm[model().mean_mm[:, 0] > 0]
+    both_mm = np.vstack([left_mm, left_mm * [-1, 1, 1]])
+    left, right = np.split(proportion_modes(replace(model(), mean_mm=both_mm)), 2, axis=1)
+    np.testing.assert_allclose(left * [-1, 1, 1], right, atol=1e-5)
+    forward_mm = left[:, left_mm[:, 2].argmax(), 2]
+    assert 2 < forward_mm.max() < 5
+    assert np.abs(left[forward_mm.argmax(), left_mm[:, 0] > 55]).max() < 0.2
 
 
 def test_a_dataset_depends_on_its_seed_and_never_overwrites(tmp_path):

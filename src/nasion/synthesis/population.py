@@ -15,6 +15,7 @@ from nasion.geometry.meshes import grid_triangles, sample_surface, triangle_area
 from nasion.geometry.rotations import head_rotation, rotvec_to_matrix
 from nasion.synthesis.expressions import random_expression
 from nasion.synthesis.morphable import MorphableModel
+from nasion.synthesis.proportions import proportion_modes
 from nasion.synthesis.props import Mesh
 from nasion.synthesis.scenes import Shot, dress, random_pose, shoot
 from nasion.synthesis.sensor import SENSOR_KINDS, random_sensor
@@ -51,6 +52,7 @@ class Population:
         scans: Of each person. The first is like an enrolment: near neutral, frontal and clear.
         group_spread: The size of a group's offset, in standard deviations of the model.
         person_spread: The range of the size of its members' own offsets.
+        proportions: The size of `proportion_modes` in a group's offset, and in its members'.
         sensors: The odds of each of `SENSOR_KINDS`.
         other_sensor: The chance that a scan comes from another sensor than the group's.
         yaw_deg: The largest turn of the head.
@@ -63,6 +65,7 @@ class Population:
     scans: int = 4
     group_spread: float = 1.0
     person_spread: tuple[float, ...] = (0.5, 1.0)
+    proportions: tuple[float, ...] = (0.0, 0.0)
     sensors: tuple[float, ...] = (0.55, 0.17, 0.08, 0.2)
     other_sensor: float = 0.2
     yaw_deg: float = 60.0
@@ -73,10 +76,10 @@ class Population:
     def __post_init__(self) -> None:
         if min(self.people, self.scans) < 1:
             raise NasionError("A population needs at least one person and one scan.")
-        if len(self.person_spread) != 2 or len(self.sensors) != len(SENSOR_KINDS):
-            raise NasionError(
-                f"person_spread needs two numbers, and sensors one for each of {SENSOR_KINDS}."
-            )
+        if len(self.person_spread) != 2 or len(self.proportions) != 2 or min(self.proportions) < 0:
+            raise NasionError("person_spread and proportions need two numbers each, from 0 up.")
+        if len(self.sensors) != len(SENSOR_KINDS):
+            raise NasionError(f"sensors needs one number for each of {SENSOR_KINDS}.")
         if min(self.sensors) < 0 or not sum(self.sensors):
             raise NasionError("The sensors' odds must not be negative, or all zero.")
 
@@ -84,7 +87,13 @@ class Population:
         """Draw the (people, V, 3) neutral heads of one group."""
         centre = model.mean_mm + np.float32(self.group_spread) * model.random_offsets(rng, 1)
         spread = np.float32(rng.uniform(self.person_spread[0], self.person_spread[1]))
-        return centre + spread * model.random_offsets(rng, self.people)
+        heads_mm = centre + spread * model.random_offsets(rng, self.people)
+        if any(self.proportions):
+            modes, (shared, own) = proportion_modes(model), self.proportions
+            sizes = rng.normal(0, shared * self.group_spread, len(modes))
+            sizes = rng.normal(sizes, own * spread, (self.people, len(modes)))
+            heads_mm += np.tensordot(sizes.astype(np.float32), modes, 1)
+        return heads_mm
 
     def poses(
         self, model: MorphableModel, head_mm: Array, rng: np.random.Generator

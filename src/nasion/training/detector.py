@@ -17,10 +17,10 @@ from torch.nn import functional
 from nasion.arrays import Array
 from nasion.faces.bumps import RELIEF_SIZE, RELIEF_STEP_MM, Voxels, find_bumps, reliefs
 from nasion.faces.denoising import denoised
-from nasion.faces.detector import guesses, settle
+from nasion.faces.detector import MIRRORED_MOVE, MOVE_UNITS, Detection, guesses, settle
 from nasion.faces.runtime import open_network
 from nasion.geometry.meshes import sample_surface, triangle_areas
-from nasion.geometry.rotations import angle_between_deg, random_rotation
+from nasion.geometry.rotations import angle_between_deg, random_rotation, rotvec_to_matrix
 from nasion.synthesis import props
 from nasion.synthesis.models import load_face_model
 from nasion.synthesis.morphable import MorphableModel
@@ -80,11 +80,12 @@ class Guess(nn.Module):
 
 
 def verdict_network() -> nn.Module:
-    """From a registered map to the log-odds that it shows a face, rightly aligned."""
+    """From a registered map to the log-odds that it shows a face, rightly aligned; and the move,
+    in the units of `MOVE_UNITS`, that would align it."""
     layers: list[nn.Module] = []
-    for inputs, outputs in ((3, 16), (16, 32), (32, 48)):
+    for inputs, outputs in ((3, 24), (24, 48), (48, 64)):
         layers += [nn.Conv2d(inputs, outputs, 3, 2, 1), nn.BatchNorm2d(outputs), nn.ReLU()]
-    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(48 * 16, 48), nn.ReLU(), nn.Linear(48, 1))
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(64 * 16, 96), nn.ReLU(), nn.Linear(96, 7))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +111,7 @@ def _scene(head: Mesh, rng: np.random.Generator) -> _Scene:
         mesh = (props.join([head, props.body(rng)]) if rng.random() < 0.2 else head).moved(turn)
         points = sample_surface(*mesh, triangle_areas(*mesh) / 3.0**2)
         return _Scene(Voxels.of(points), False, np.zeros(3) + absent, turn)
-    sensor = random_sensor(rng.choice(SENSOR_KINDS, p=(0.5, 0.2, 0.15, 0.15)), rng)
+    sensor = random_sensor(rng.choice(SENSOR_KINDS, p=(0.45, 0.18, 0.12, 0.25)), rng)
     sensor = replace(sensor, pixel_mm=rng.uniform(2.0, 4.8 if rng.random() < 0.3 else 3.2))
     distance_mm = rng.uniform(350, 1300)
     around = surroundings(distance_mm, rng, with_body=draw > 0.3) if rng.random() < 0.4 else None
@@ -174,28 +175,37 @@ def _train_verdict(scenes: list[_Scene], guess: bytes, rng: np.random.Generator)
     def run(batch: Array) -> Array:
         return session.run(None, {"input": batch})[0]
 
-    maps, labels = [], []
+    maps, targets = [], []
     for scene in scenes:
-        poses = guesses(scene.voxels, run, from_camera=scene.from_camera)
-        for pose in takewhile(lambda pose: pose.log_odds > -6, islice(poses, 4)):
+        found = guesses(scene.voxels, run, from_camera=scene.from_camera)
+        poses = list(takewhile(lambda pose: pose.log_odds > -6, islice(found, 4)))
+        if np.isfinite(scene.nose_tip_mm[0]):  # A poor start, since few guesses are.
+            turned = scene.rotation @ rotvec_to_matrix(*rng.normal(0, 0.35, 3))
+            poses.append(Detection(turned, scene.nose_tip_mm + rng.normal(0, 13, 3), 0.0))
+        for pose in poses:
             rotation, origin, leftover = settle(scene.voxels, pose)
-            off = max(
-                float(np.linalg.norm(origin - scene.nose_tip_mm)),
-                angle_between_deg(rotation, scene.rotation),
-            )
-            if not 17 < off < 26:  # In mm or degrees; in between is neither right nor wrong.
-                maps.append(leftover.astype(np.float16))
-                labels.append(off <= 17)
-    x, y = torch.from_numpy(np.array(maps)), torch.tensor(labels).float()
+            shift = np.clip(scene.nose_tip_mm - origin, -99, 99) @ rotation
+            _, up, forward = scene.rotation.T @ rotation
+            off = max(float(np.linalg.norm(shift)), angle_between_deg(rotation, scene.rotation))
+            maps.append(leftover.astype(np.float16))
+            targets.append([off, *np.r_[shift, forward[:2], up[0]] / MOVE_UNITS])
+    x, y = torch.from_numpy(np.array(maps)), torch.tensor(targets).float()
     network = verdict_network().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def loss(rows: Tensor) -> Tensor:
-        batch = x[rows].float().flip([3] if rng.random() < 0.5 else [])
+        batch, off, move = x[rows].float(), y[rows, 0], y[rows, 1:]
+        if rng.random() < 0.5:
+            batch, move = batch.flip(3), move * torch.from_numpy(MIRRORED_MOVE)
         # Scans are often cropped close, so at times the top or a side of the map is blanked.
         batch[: len(batch) // 4].transpose(2, int(rng.integers(2, 4)))[:, :, : rng.integers(9)] = 0
         with torch.autocast("cpu"):
-            log_odds = network(batch.contiguous(memory_format=torch.channels_last))
-        return functional.binary_cross_entropy_with_logits(log_odds[:, 0].float(), y[rows])
+            output = network(batch.contiguous(memory_format=torch.channels_last)).float()
+        # `off` is in mm or degrees. Between 17 and 26, a pose is neither right nor wrong.
+        wrong = functional.binary_cross_entropy_with_logits(
+            output[:, 0], (off < 17).float(), ((off < 17) | (off > 26)).float()
+        )
+        error = functional.smooth_l1_loss(output[:, 1:], move, reduction="none", beta=0.5)
+        return wrong + (error.mean(1) * (off < 50)).mean()
 
     _fit(network, loss, len(x), epochs=10)
     return network.to(memory_format=torch.contiguous_format)
@@ -206,7 +216,7 @@ def train_detector(model: MorphableModel, folder: Path, groups: int = 2400, seed
     """Write guess.onnx and verdict.onnx, trained on 16 scenes from each of `groups` groups."""
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    population = Population(people=4, scans=4, occlusion=0.5)
+    population = Population(people=4, scans=4, proportions=(1.2, 0.5), occlusion=0.6)
     scenes = [
         _scene(head, rng)
         for _ in range(groups)
