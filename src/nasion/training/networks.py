@@ -27,8 +27,14 @@ class Backbone(nn.Module):
     dimension: int
     context_width: int
 
-    def augment(self, inputs: list[Tensor], person: Tensor) -> list[Tensor]:
-        """Vary a training batch in ways that are cheaper than generating another; in place too."""
+    def augment(self, inputs: list[Tensor], people: torch.Size, progress: float) -> list[Tensor]:
+        """Vary a training batch in ways that are cheaper than generating another; in place too.
+
+        Args:
+            inputs: The encoding's arrays.
+            people: The batch's (groups, people in each, scans of each).
+            progress: The share of the run that is done.
+        """
         return inputs
 
 

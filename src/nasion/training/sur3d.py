@@ -110,7 +110,7 @@ class _Sur3dNet(Backbone):
         self.project = Pointwise(settings.hidden, self.dimension - bool(settings.anchor))
         self.dropout = nn.Dropout(settings.dropout)
 
-    def augment(self, inputs: list[Tensor], person: Tensor) -> list[Tensor]:
+    def augment(self, inputs: list[Tensor], people: torch.Size, progress: float) -> list[Tensor]:
         """If asked, mirror half of the batches: x of each offset, place and normal."""
         if not self.settings.mirror or torch.rand(()) < 0.5:
             return inputs

@@ -8,9 +8,7 @@ from torch.nn import functional
 
 from nasion.errors import NasionError
 from nasion.training.networks import Backbone, Features
-
-# Cells across the map, and the deviation in the encoding's unit, of each layer of false relief.
-_BLOTCHES = ((5, 0.1), (10, 0.08), (20, 0.05))
+from nasion.training.surface_maps import Bands, varied
 
 
 class _Residual(nn.Module):
@@ -29,16 +27,13 @@ class _Residual(nn.Module):
 class _SurfaceNet(Backbone):
     centre: Tensor
     size: Tensor
-    folding: Tensor
 
-    def __init__(self, settings: "SurfaceNet", channels: int, size: int) -> None:
+    def __init__(self, settings: "SurfaceNet", size: int) -> None:
         super().__init__()
         (fine, coarse), kept, hidden = settings.widths, settings.kept, settings.hidden
         rows, columns = size // 8, size // 16
-        right, left = torch.arange(channels * size * size).view(channels, size, size).chunk(2, 2)
-        folding = functional.pixel_unshuffle(torch.cat([right, left.flip(2)]), 4).permute(1, 2, 0)
-        self.register_buffer("folding", folding.flatten(), persistent=False)
-        self.stem = nn.Conv2d(32 * channels, fine, 3, padding=1)
+        self.bands = Bands(size)
+        self.stem = nn.Conv2d(Bands.channels, fine, 3, padding=1)
         # The faces are registered, so each place may be treated in its own way.
         self.place = nn.Parameter(torch.zeros(1, fine, 2 * rows, 2 * columns))
         self.body = nn.Sequential(
@@ -64,36 +59,22 @@ class _SurfaceNet(Backbone):
         self.anchor = settings.anchor
         self.register_buffer("centre", torch.zeros(self.dimension - 1))
         self.register_buffer("size", torch.ones(()))
-        self.context_width = hidden + kept * rows * columns + 2 * rows * rows
+        self.context_width = hidden + (kept + Bands.channels) * rows * columns
 
-    def augment(self, inputs: list[Tensor], person: Tensor) -> list[Tensor]:
-        """Mirror the batch, which makes other people; add blotches; crop some scans close."""
-        surface = inputs[0].flip(3) if torch.rand(()) < 0.5 else inputs[0]
-        count, _, size, _ = surface.shape
-
-        def uniform(low: float, high: float, count: int = count) -> Tensor:
-            return surface.new_empty(count, 1, 1, 1).uniform_(low, high)
-
-        blotches = surface.new_zeros(count, 1, 1, 1)
-        for cells, deviation in _BLOTCHES:
-            blotches = functional.interpolate(blotches, cells, mode="bilinear")
-            blotches += deviation * torch.randn_like(blotches)
-        # Bilinear too, but as two products, which a CPU does five times faster.
-        identity = torch.eye(blotches.shape[3], device=surface.device)[None]
-        widen = functional.interpolate(identity, size, mode="linear")[0]
-        blotches = widen.T @ (blotches * uniform(0, 2)) @ widen
-        surface[:, :1].addcmul_(blotches, (10 * surface[:, 1:2]).clamp_(max=1))
-
-        cropped = torch.randperm(count, device=surface.device)[: count // 16]
-        axis, few = torch.linspace(-1, 1, size, device=surface.device), len(cropped)
-        x = axis * uniform(0.75, 1.3, few)
-        y = (axis[:, None] + uniform(-0.2, 0.2, few)) * uniform(0.75, 1.3, few)
-        surface[cropped] *= x * x + y * y < 1
-        return [surface]
+    def augment(self, inputs: list[Tensor], people: torch.Size, progress: float) -> list[Tensor]:
+        """Make new people of the batch's."""
+        return [varied(inputs[0], people, progress)]
 
     def forward(self, surface: Tensor) -> Features:
-        folded = surface.flatten(1).index_select(1, self.folding)
-        x = self.stem(folded.unflatten(1, (*self.place.shape[2:], -1)).permute(0, 3, 1, 2))
+        """Outside training, the mean of the vectors of the face and of its mirror image."""
+        bands = self.bands(surface)
+        if self.training:
+            return self._describe(bands)
+        vector, context = self._describe(torch.cat([bands, bands[:, self.bands.mirror]]))
+        return Features(vector.unflatten(0, (2, -1)).mean(0), context.unflatten(0, (2, -1))[0])
+
+    def _describe(self, bands: Tensor) -> Features:
+        x = self.stem(bands)
         patches = self.body(x + self.place.to(x.dtype))
         narrow = self.narrow(patches)
         whole = self.gather(narrow)
@@ -108,7 +89,7 @@ class _SurfaceNet(Backbone):
             self.size.lerp_(size.detach(), 0.03)
         anchor = torch.full_like(vector[:, :1], self.anchor)
         vector = torch.cat([(vector - centre) / size, anchor], 1)
-        condition = functional.avg_pool2d(surface[:, 1:].detach(), 8).flatten(1)
+        condition = functional.avg_pool2d(bands, 2).flatten(1)
         return Features(vector, torch.cat([whole, narrow, condition], 1))
 
 
@@ -147,9 +128,9 @@ class SurfaceNet:
 
     def build(self, shapes: dict[str, tuple[int, ...]]) -> Backbone:
         """The backbone for a `surface` input."""
-        channels, size, _ = shapes["surface"]
+        _, size, _ = shapes["surface"]
         if size % 16:
             raise NasionError(
                 f"A surface-net needs encoding.size to be a multiple of 16, not {size}."
             )
-        return _SurfaceNet(self, channels, size)
+        return _SurfaceNet(self, size)

@@ -21,7 +21,7 @@ from nasion.training.checkpoint import Checkpoint
 from nasion.training.groups import Groups
 from nasion.training.losses import error_loss
 from nasion.training.networks import Network
-from nasion.training.optimisation import Optimiser
+from nasion.training.optimisation import Optimiser, reuse_freed_memory
 from nasion.training.recipe import Recipe
 
 
@@ -60,8 +60,9 @@ class _Objective(nn.Module):
         super().__init__()
         self.network, self.loss, self.mixed_precision = network, loss, mixed_precision
 
-    def forward(self, inputs: list[Tensor], person: Tensor, step: int) -> Tensor:
-        inputs = self.network.backbone.augment(inputs, person)
+    def forward(self, inputs: list[Tensor], person: Tensor, step: int, steps: int) -> Tensor:
+        inputs = self.network.backbone.augment(inputs, person.shape, step / steps)
+        person = person.flatten()
         with torch.autocast(person.device.type, torch.bfloat16, self.mixed_precision):
             vectors, log_error, penalty = self.network(*inputs)
         return self.loss(vectors, person, step) + penalty + error_loss(log_error, vectors, person)
@@ -129,6 +130,7 @@ class Trainer:
             workers: Processes that prepare groups ahead of the network, or `default_workers`.
         """
         workers = default_workers(self.device) if workers is None else workers
+        reuse_freed_memory()
         objective: nn.Module = self._objective
         if self.ranks > 1:
             objective = nn.parallel.DistributedDataParallel(objective)
@@ -142,6 +144,8 @@ class Trainer:
         )
         for batch in loader:
             *inputs, person = (as_tensor(part, self.device) for part in batch)
+            person = person.view(self.recipe.groups_per_step, -1)
+            person = person.unflatten(1, (len(person[0].unique()), -1))
             loss = self._advance(objective.train(), inputs, person)
             validation = None
             if self.step % self.recipe.checkpoint_steps == 0 or self.step == self.recipe.steps:
@@ -177,7 +181,7 @@ class Trainer:
             if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
                 layer.momentum = settings.norm_momentum_at(self.step) or layer.momentum
                 layer.train(not 0 < settings.freeze_norms_at <= self.step)
-        loss = objective(inputs, person, self.step)
+        loss = objective(inputs, person, self.step, self.recipe.steps)
         loss.backward()
         rate = settings.rate_at(self.step, self.recipe.steps)
         if not (loss.isfinite() and self._optimiser.step(rate)):
