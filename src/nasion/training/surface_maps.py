@@ -82,7 +82,7 @@ def varied(surface: Tensor, people: torch.Size, progress: float) -> Tensor:
     relief = (_blend(surface, people, angle) if angle else 0) + _blotches(surface)
     surface[:, 0].addcmul_(relief, (11 * surface[:, 1]).clamp_(max=1))
     surface[:, 0] *= math.exp(0.12 * float(torch.randn(())))
-    return _with_gaps(_warped(surface))
+    return _with_gaps(_evened(_warped(surface)))
 
 
 def _blend(surface: Tensor, people: torch.Size, angle: float) -> Tensor:
@@ -120,6 +120,17 @@ def _warped(surface: Tensor) -> Tensor:
     source = rows[:, None] * size + (columns.flip(0) if draw[5] < 0 else columns)
     moved = surface.reshape(-1, size * size).index_select(1, source.flatten().to(surface.device))
     return moved.view(surface.shape)
+
+
+def _evened(surface: Tensor) -> Tensor:
+    """Give a sixth of the scans the even density of a mesh or a fused cloud.
+
+    A frame's density shows each slope toward the camera, and a network would come to rely on it.
+    """
+    chosen = torch.randperm(len(surface), device=surface.device)[: len(surface) // 6]
+    level = surface.new_empty(len(chosen), 1, 1).uniform_(0.5, 0.9)
+    surface[chosen, 1] = level * (11 * surface[chosen, 1]).clamp_(max=1).square_()
+    return surface
 
 
 def _with_gaps(surface: Tensor) -> Tensor:
