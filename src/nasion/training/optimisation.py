@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from nasion.errors import NasionError
+from nasion.training.muon import Muon, is_matrix
 
 
 @dataclass(frozen=True)
@@ -78,11 +79,6 @@ def reuse_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
-def _matrix(tensor: Tensor) -> Tensor:
-    """A view of a weight as (outputs, the rest); convolutions are stored channels last."""
-    return tensor.movedim(1, -1).flatten(1) if tensor.ndim == 4 else tensor.flatten(1)
-
-
 class Optimiser:
     """The optimisers of one network."""
 
@@ -90,34 +86,20 @@ class Optimiser:
         self._settings = settings
         self._weights = list(module.parameters())
         muon = settings.method == "muon"
-        # torch's Muon takes only matrices, so it is given views that share the weights' memory.
-        self._views = {
-            weight: _matrix(weight.detach())
-            for weight in self._weights
-            if muon and weight.ndim > 1 and min(_matrix(weight).shape) > 1
-        }
-        rest = [weight for weight in self._weights if weight not in self._views]
+        matrices = [weight for weight in self._weights if muon and is_matrix(weight)]
+        rest = [weight for weight in self._weights if not (muon and is_matrix(weight))]
         decay = 0.0 if muon else settings.weight_decay
         self._parts: list[torch.optim.Optimizer] = [
             torch.optim.Adam(rest, weight_decay=decay, fused=True)
         ]
-        if self._views:
-            self._parts.append(
-                torch.optim.Muon(
-                    list(self._views.values()),
-                    weight_decay=settings.weight_decay,
-                    momentum=0.9,
-                    adjust_lr_fn="match_rms_adamw",
-                )
-            )
+        if matrices:
+            self._parts.append(Muon(matrices, settings.weight_decay))
 
     def step(self, rate: float) -> bool:
         """Apply and clear the gradients; if they are not finite, return False and do nothing."""
         norm = nn.utils.clip_grad_norm_(self._weights, self._settings.clip or torch.inf)
         if not norm.isfinite():
             return False
-        for weight, view in self._views.items():
-            view.grad = None if weight.grad is None else _matrix(weight.grad)
         for part in self._parts:
             part.param_groups[0]["lr"] = rate
             part.step()
