@@ -3,7 +3,7 @@ import pytest
 from people import shot
 
 from nasion import Camera, Scan
-from nasion.faces.foreground import foreground, thinned
+from nasion.faces.foreground import around, foreground, thinned
 from nasion.synthesis import props
 
 
@@ -21,6 +21,16 @@ def test_the_face_stays_and_the_wall_goes(distance_mm, gap_mm):
     )
     assert after == before > 500
     assert len(kept) < len(points) / 3
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_ball_holds_the_same_points_as_a_search_of_the_whole_frame_finds(seed):
+    rng = np.random.default_rng(seed)
+    depth = rng.uniform(100, 700, (120, 160)) * (rng.random((120, 160)) < 0.8)
+    points = Scan.from_depth(depth, Camera(90.0, 90.0, depth_unit_mm=1.0)).points
+    centre = rng.choice(points).astype(float)
+    expected = points[np.linalg.norm(points - centre, axis=1) <= 150]
+    np.testing.assert_array_equal(around(points, centre, 150.0), expected)
 
 
 @pytest.mark.parametrize("distance_mm", [250.0, 500.0, 1000.0, 2500.0])

@@ -1,3 +1,6 @@
+import struct
+import zlib
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -28,6 +31,24 @@ def test_points_project_back_onto_their_pixels_in_row_major_order(save, name):
 def test_a_16_bit_png_keeps_its_values_whole(save):
     values = np.array([[0, 255, 256], [4097, 40000, 65535]], np.uint16)
     np.testing.assert_array_equal(read_depth(save("a.png", samples.image(values))), values)
+
+
+def test_an_interlaced_png_with_a_gamma_and_a_transparent_value_keeps_its_values(save):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    values = np.random.default_rng(0).integers(0, 65536, (16, 24)).astype(">u2")
+    passes = [(0, 8, 0, 8), (0, 8, 4, 8), (4, 8, 0, 4), (0, 4, 2, 4), (2, 4, 0, 2), (0, 2, 1, 2)]
+    rows = [row for a, b, c, d in [*passes, (1, 2, 0, 1)] for row in values[a::b, c::d]]
+    chunks = [
+        b"IHDR" + struct.pack(">IIBBBBB", 24, 16, 16, 0, 0, 0, 1),
+        b"gAMA" + struct.pack(">I", 45455),
+        b"tRNS\0\0",
+        b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows)),
+        b"IEND",
+    ]
+    path = save("a.png", b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks)))
+    np.testing.assert_array_equal(read_depth(path), values)
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,10 @@ from nasion.faces.bumps import Voxels
 from nasion.faces.denoising import denoised
 from nasion.faces.detector import Detection, detect
 from nasion.faces.face import CROP_RADIUS_MM, Face, crop_face
-from nasion.faces.foreground import foreground, thinned
+from nasion.faces.foreground import around, foreground, thinned
 from nasion.geometry.meshes import sample_surface, triangle_areas
 from nasion.geometry.radial import outermost, splat, unproject
-from nasion.geometry.registration import rows_within, to_frame
+from nasion.geometry.registration import to_frame
 from nasion.scans import Camera, Scan
 
 MAX_TURN_DEG = 68.0
@@ -93,8 +93,7 @@ def _cut_out(scan: Scan, unit_mm: float, found: Detection, others: int) -> Face:
             raise _too_thin(scan, f"the middle of the face has {count} triangles")
         points = _outer_surface(points, scan.triangles[nearest < 160], found)
     elif scan.camera is not None:
-        near = rows_within(points, found.origin_mm, CROP_RADIUS_MM + 25)
-        points = denoised(points.take(near, axis=0), scan.camera)
+        points = denoised(around(points, found.origin_mm, CROP_RADIUS_MM + 25), scan.camera)
 
     core = to_frame(points, found.rotation, found.origin_mm, _CORE_MM)
     if scan.camera is not None:

@@ -1,9 +1,13 @@
 """Reduce a depth frame to what a search for faces needs: no walls, and no needless detail."""
 
+import math
+from bisect import bisect
+
 import numpy as np
 
 from nasion.arrays import Array
 from nasion.geometry.jit import kernel
+from nasion.geometry.registration import rows_within
 
 _TILES, _TILES_PER_RADIAN = 96, 24.0
 _NEAREST_MM = 550.0  # Nearer than this, a tile is too small to show a head's curve.
@@ -79,6 +83,21 @@ def foreground(points_mm: Array, farthest_mm: float) -> Array:
                     chosen[count, axis] = points_mm[i, axis]
                 count += np.uint64(points_mm[i, 2] < limit_mm)
     return chosen[: np.int64(count)]
+
+
+def around(points_mm: Array, centre_mm: Array, radius_mm: float) -> Array:
+    """A frame's points within a ball. Only the rows of pixels that show the ball are searched."""
+
+    def elevation(point: Array) -> float:
+        return math.atan2(point[1], point[2])
+
+    sine = radius_mm / math.hypot(*centre_mm[1:])
+    reach = math.asin(sine) if sine < 1 else math.pi
+    first, last = (
+        bisect(points_mm, elevation(centre_mm) + side, key=elevation) for side in (-reach, reach)
+    )
+    band = points_mm[first:last]
+    return band.take(rows_within(band, centre_mm, radius_mm), axis=0)
 
 
 @kernel

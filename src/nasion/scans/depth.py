@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
+import kornia_rs
 import numpy as np
 from PIL import PngImagePlugin, TiffImagePlugin
 
@@ -24,7 +25,12 @@ def image_frames(path: Path) -> Iterator[Array]:
             limits.check_counts(image.width * image.height)
             if image.mode not in ("L", "F") and not image.mode.startswith("I"):
                 raise _colourised(path)
-            yield np.asarray(image)
+            if is_png and image.mode == "I;16":  # Pillow would take over twice as long.
+                file.seek(0)
+                shape = image.height, image.width
+                yield kornia_rs.io.decode_image_png_u16(file.read(), shape, "mono")[..., 0]
+            else:
+                yield np.asarray(image)
             if is_png or not image.is_animated:
                 return
             try:

@@ -27,7 +27,8 @@ class Scan:
         unit_mm: Millimetres in one unit of `points`. None where the source does not say, and
             `find_face` then settles it by the size of the face.
         camera: The camera of a depth frame, whose points are in millimetres with the camera at
-            zero, x right, y down and z away. None for meshes and clouds.
+            zero, x right, y down and z away, and follow the order of its pixels. None for meshes
+            and clouds.
         origin: (3,) float64, zero unless the source lies too far out for float32.
     """
 
