@@ -14,12 +14,13 @@ _LOWER_CASE = 0x20
 _POWERS_OF_TEN = 10.0 ** np.arange(309)
 
 
-def as_characters(text: bytes) -> Array:
+def as_characters(text: bytes | memoryview) -> Array:
     """The text's bytes with a final line feed, on which every scan for a number stops."""
-    return np.frombuffer(text if text.endswith(b"\n") else text + b"\n", np.uint8)
+    ended = text if text[-1:] == b"\n" else b"".join([text, b"\n"])
+    return np.frombuffer(memoryview(ended).toreadonly(), np.uint8)
 
 
-def read_numbers(text: bytes, at_most: int) -> Array:
+def read_numbers(text: bytes | memoryview, at_most: int) -> Array:
     """The first numbers, float64, of a text that holds only numbers and white space."""
     values = np.empty(min(at_most, len(text) // 2 + 1))
     count = _fill_numbers(as_characters(text), values)

@@ -8,7 +8,7 @@ import numpy as np
 from nasion.arrays import Array
 from nasion.geometry.jit import kernel
 from nasion.scans import limits
-from nasion.scans.files import damaged, truncated
+from nasion.scans.files import damaged, read_exactly, truncated
 from nasion.scans.numerals import SPACE, as_characters, integer_at, line_end, number_at, skip_blanks
 
 _GAP = rb"(?:\s|#[^\r\n]*+)*+"
@@ -26,7 +26,7 @@ def parse_off(file: BinaryIO) -> tuple[Array, Array]:
     vertex_count, face_count = map(int, header.groups())
     limits.check_counts(vertex_count, face_count)
     file.seek(header.end())
-    text = as_characters(file.read())
+    text = as_characters(read_exactly(file).data)
     if len(text) < 6 * vertex_count + 2 * face_count:
         raise truncated()
     vertices, triangles = np.empty((vertex_count, 3)), np.empty((face_count, 3), np.int32)

@@ -34,7 +34,7 @@ def parse_pcd(file: BinaryIO) -> tuple[Array, None]:
     match header["DATA"]:
         case ["ascii"]:
             width = int(repeats.sum())
-            values = read_numbers(file.read(), count * width)
+            values = read_numbers(read_exactly(file).data, count * width)
             if len(values) < count * width:
                 raise truncated()
             columns = [values.reshape(count, width)[:, repeats[:k].sum()] for k in axes]

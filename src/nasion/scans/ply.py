@@ -39,7 +39,7 @@ def parse_ply(file: BinaryIO) -> tuple[Array, Array | None]:
     most_values = sum(
         e.count * (1000 if p.length_type else 1) for e in elements for p in e.properties
     )
-    body = read_exactly(file) if order else read_numbers(file.read(), most_values)
+    body = read_exactly(file) if order else read_numbers(read_exactly(file).data, most_values)
 
     vertices, triangles, at = None, None, 0
     for element in elements:

@@ -11,7 +11,7 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NasionError, NoFaceError
-from nasion.scans import datasets, depth, meshes, off, pcd, ply, tables, wavefront
+from nasion.scans import datasets, depth, meshes, off, pcd, ply, tables, vrml, wavefront
 from nasion.scans.camera import Camera
 from nasion.scans.files import FilePath, file_size, naming, natural_order, open_file
 from nasion.scans.scan import Scan
@@ -30,7 +30,7 @@ _SURFACE_PARSERS: dict[str, Callable[[BinaryIO], tuple[Array, Array | None]]] = 
     ".abs": datasets.parse_abs,
     ".abs.gz": datasets.parse_abs,
     ".bnt": datasets.parse_bnt,
-    ".wrl": datasets.parse_wrl,
+    ".wrl": vrml.parse_wrl,
 }
 _IMAGES = (".png", ".tif", ".tiff")
 _CLOUD_TABLES = (".xyz", ".xyzn", ".xyzrgb", ".pts", ".asc")

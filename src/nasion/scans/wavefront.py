@@ -1,5 +1,6 @@
 """Wavefront OBJ. Libraries split a mesh by material and renumber it, which ruins a shape model."""
 
+from codecs import BOM_UTF8
 from typing import BinaryIO
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from nasion.arrays import Array
 from nasion.geometry.jit import kernel
 from nasion.scans import limits
-from nasion.scans.files import FilePath, damaged, naming, open_file, to_text
+from nasion.scans.files import FilePath, damaged, naming, open_file, read_exactly, to_text
 from nasion.scans.numerals import (
     LINE_FEED,
     SPACE,
@@ -33,16 +34,17 @@ def read_obj(path: FilePath) -> tuple[Array, Array]:
 
 def parse_obj(file: BinaryIO) -> tuple[Array, Array]:
     """Like `read_obj`, from an open file."""
-    data = file.read().removeprefix(b"\xef\xbb\xbf")
-    to_text(data[:64])  # Refuses what is not text.
-    text = as_characters(data)
+    to_text(start := file.read(64))  # Refuses what is not text.
+    file.seek(len(BOM_UTF8) if start.startswith(BOM_UTF8) else 0)
+    text = as_characters(read_exactly(file).data)
     # With no room to write in, the first pass only counts.
     vertex_count, triangle_count, _ = _walk(text, np.empty((0, 3)), np.empty((0, 3), np.int32))
     limits.check_counts(vertex_count, triangle_count)
     vertices, triangles = np.empty((vertex_count, 3)), np.empty((triangle_count, 3), np.int32)
     bad_at = _walk(text, vertices, triangles)[2]
     if bad_at >= 0:
-        line = 1 + (data.count(b"\n", 0, bad_at) or data.count(b"\r", 0, bad_at))
+        before = text[:bad_at].tobytes()
+        line = 1 + (before.count(b"\n") or before.count(b"\r"))
         raise damaged(f"line {line} is truncated, or is not a valid vertex or face")
     return vertices, triangles
 
