@@ -49,24 +49,22 @@ def make_probes(recognizer, people, count):
     return [recognizer.template(vector) for vector in vectors]
 
 
-def measure(folder, recognizer, people):
-    """The costs of opening, searching and enrolling; the probes; and their five best people."""
-    (path := folder / "random.db").unlink(missing_ok=True)
+def load(path, recognizer):
+    with Gallery(path, recognizer) as gallery:
+        return cost(gallery.prepare, warm=False)
+
+
+def measure(path, recognizer, people):
+    """The costs of searching and enrolling; the probes; and their five best people."""
+    path.unlink(missing_ok=True)
     build(path, recognizer, people)
     probes, newcomers = make_probes(recognizer, people, PROBES), count()
     os.sync()  # Or the system would still be writing the file out.
-
-    def load():
-        with Gallery(path, recognizer) as gallery:
-            return cost(gallery.prepare, warm=False)
-
-    [opening] = in_turn(load, rounds=3)
     with Gallery(path, recognizer) as gallery:
         search = cost(gallery.identify, probes)
         found = [[int(c.name) for c in gallery.identify(probe).candidates] for probe in probes]
         enrol = cost(lambda: gallery.enroll(f"new {(n := next(newcomers))}", stand_in_face(n)))
-    path.unlink()
-    return (opening, search, enrol), probes, found
+    return (search, enrol), probes, found
 
 
 def search_by_faiss(recognizer, people, probes, found):
@@ -88,12 +86,17 @@ def search_by_faiss(recognizer, people, probes, found):
 
 def rows(folder):
     recognizer = StandInRecognizer(dimension=Recognizer().dimension)
+    paths = {people: folder / f"random-{people}.db" for people in SIZES}
+    results = {people: measure(path, recognizer, people) for people, path in paths.items()}
+    loads = [partial(load, paths[people], recognizer) for people in SIZES[-2:]]
+    opening, large_opening = in_turn(*loads, rounds=5)
+    for path in paths.values():
+        path.unlink()
     # FAISS comes last, so that its memory is not counted as Nasion's.
-    results = {people: measure(folder, recognizer, people) for people in SIZES}
-    for people, ((_, search, _), *answers) in results.items():
-        large = results[10 * people][0][1] if 10 * people in results else None
+    for people, ((search, _), *answers) in results.items():
+        large = results[10 * people][0][0] if 10 * people in results else None
         theirs = search_by_faiss(recognizer, people, *answers)
         yield row(f"Search {people:,} people", search, "FAISS, flat index", theirs, large)
-    (opening, _, enrol), (large_opening, _, large_enrol) = (results[n][0] for n in SIZES[-2:])
+    enrol, large_enrol = (results[people][0][1] for people in SIZES[-2:])
     yield row(f"Load the index of {SIZES[-2]:,}, once a process", opening, large=large_opening)
     yield row(f"Enrol one more beside {SIZES[-2]:,}", enrol, large=large_enrol)

@@ -41,7 +41,8 @@ CREATE TABLE nasion_templates (
 CREATE TABLE nasion_removals (revision {integer} PRIMARY KEY, person {integer} NOT NULL)
 """
 
-_BATCH_ROWS = 4096
+_BATCH_ROWS = 512  # Few enough for a batch to stay in the processor's cache.
+_CHECKSUM_OF_SEALED = 0x2144DF1C  # The CRC-32 of any bytes that end with their own CRC-32.
 
 Location = str | os.PathLike[str]
 
@@ -215,7 +216,8 @@ class Store:
             *(revision, self.model_id, _BATCH_ROWS),
         ):
             revision = rows[-1][0]
-            fused = np.array([self._unseal(blob, person) for _, person, blob in rows])
+            blobs = b"".join([self._sound(blob, person) for _, person, blob in rows])
+            fused = np.frombuffer(blobs, "<f4").reshape(len(rows), -1)[:, :-1]
             yield np.array([person for _, person, _ in rows], np.int64), fused
 
     def removals_since(self, revision: int) -> list[int]:
@@ -282,9 +284,12 @@ class Store:
         return name
 
     def _unseal(self, blob: bytes, person: int) -> Array:
-        if not isinstance(blob, bytes) or blob[-4:] != _checksum(blob[:-4], person):
+        return np.frombuffer(self._sound(blob, person), "<f4")[:-1]
+
+    def _sound(self, blob: bytes, person: int) -> bytes:
+        if not isinstance(blob, bytes) or _checksum(blob, person) != _CHECKSUM_OF_SEALED:
             raise self.database.damaged("a face fails its checksum")
-        return np.frombuffer(blob, "<f4")[:-1]
+        return blob
 
 
 def _connect(location: str, create: bool) -> Database:
@@ -310,8 +315,8 @@ def _bucket(name: str) -> int:
 def _seal(numbers: Array, person: int) -> bytes:
     """Little-endian float32, then a checksum that ties the numbers to their owner."""
     data = numbers.astype("<f4").tobytes()
-    return data + _checksum(data, person)
+    return data + _checksum(data, person).to_bytes(4, "little")
 
 
-def _checksum(data: bytes, person: int) -> bytes:
-    return zlib.crc32(data, person & 0xFFFFFFFF).to_bytes(4, "little")
+def _checksum(data: bytes, person: int) -> int:
+    return zlib.crc32(data, person & 0xFFFFFFFF)
