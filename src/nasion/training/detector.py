@@ -40,7 +40,7 @@ class Guess(nn.Module):
     """From a relief to a pose, with the same weights for each of 16 turns about its normal."""
 
     polar: Tensor
-    turned: Tensor
+    waves: Tensor
     unturn: Tensor
 
     def __init__(self) -> None:
@@ -57,9 +57,8 @@ class Guess(nn.Module):
         turns = torch.stack([cos, sin, zero, -sin, cos, zero, zero, zero, one], 1).view(-1, 3, 3)
         unturn = [torch.block_diag(torch.ones(1), 10 * turn, turn, turn) for turn in turns]
         self.register_buffer("unturn", torch.stack(unturn), persistent=False)
-        rows = torch.arange(2 * len(rings) * _TURNS).reshape(-1, _TURNS)
-        turned = torch.stack([rows.roll(-turn, 1).flatten() for turn in range(_TURNS)])
-        self.register_buffer("turned", turned.flatten(), persistent=False)
+        phases = torch.arange(_TURNS // 2 + 1)[:, None] * _ANGLES
+        self.register_buffer("waves", torch.stack([phases.cos(), phases.sin()], 1), False)
         self.layers = nn.Sequential(
             nn.Linear(2 * len(rings) * _TURNS, 96),
             nn.ReLU(),
@@ -72,11 +71,24 @@ class Guess(nn.Module):
         """(K, 16, 10): log-odds that up lies along that turn; nose tip in mm, forward and up."""
         voxels, points, heights = (relief @ self.polar).unbind(1)
         features = torch.cat([voxels.clamp(max=3) - 1, heights / (points + 0.02) / 10], 1)
-        turned = features.T.index_select(0, self.turned).unflatten(0, (_TURNS, -1)).mT
-        with torch.autocast("cpu", enabled=self.training):
-            output = self.layers(turned.flatten(0, 1)).float().unflatten(0, (_TURNS, -1))
+        output = self.layers[1:](self._in_each_turn(features)).unflatten(0, (_TURNS, -1))
         output = output + torch.tensor([0.0, 0, 0, 0, 0, 0, 1, 1, 0, 0])
         return (output @ self.unturn).transpose(0, 1)
+
+    def _in_each_turn(self, features: Tensor) -> Tensor:
+        """The first layer on every turn of (K, rings × turns) features, as (turns × K, width).
+
+        That is a circular correlation, which takes a quarter of the work as a product of spectra.
+        """
+        layer, waves = self.layers[0], self.waves.flatten(0, 1)
+        weight = layer.get_parameter("weight").unflatten(1, (-1, _TURNS))
+        cos, sin = torch.einsum("fpt,ort->pfro", self.waves, weight)
+        product = torch.stack([torch.cat([cos, sin], 1), torch.cat([-sin, cos], 1)], 1)
+        spectrum = waves @ features.reshape(-1, _TURNS).T
+        spectrum = spectrum.view(len(cos), 2, -1, weight.shape[1]).transpose(1, 2).flatten(2)
+        inverse = (self.waves / self.waves.square().sum(2).amax(1)[:, None, None]).flatten(0, 1).T
+        turns = inverse @ (spectrum[:, None] @ product).flatten(0, 1).flatten(1)
+        return turns.view(-1, len(weight)) + layer.get_parameter("bias")
 
 
 def verdict_network() -> nn.Module:
