@@ -22,7 +22,8 @@ class _CompileNotice(event.Listener):
     how_often = "the first time only"
 
     def on_start(self, event: event.Event) -> None:
-        if not self.given and event.data["dispatcher"].py_func.__module__.startswith("nasion."):
+        module = event.data["dispatcher"].py_func.__module__ or ""  # Generated code has none.
+        if not self.given and module.startswith("nasion."):
             self.given = True
             logging.getLogger("nasion").warning(
                 f"Compiling for this machine. It takes up to a minute, {self.how_often}."

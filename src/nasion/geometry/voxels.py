@@ -41,11 +41,20 @@ def assign_voxels(points: Array, size: float) -> tuple[Array, Array, Array]:
     slots = 1 << 8
     while slots < min(4 * len(points), 1 << 17):
         slots *= 2
-    table = np.full(slots, -1, np.int32)
-    keys = np.empty(len(points), np.int64)
-    voxel_of = np.empty(len(points), np.int32)
+    keys, voxel_of = np.empty(len(points), np.int64), np.empty(len(points), np.int32)
+    while True:
+        table = np.full(slots, -1, np.int32)
+        count = _number(point_keys, table, keys, voxel_of)
+        if count >= 0:
+            return voxel_of, keys[:count], table
+        slots *= 8
+
+
+@kernel
+def _number(point_keys: Array, table: Array, keys: Array, voxel_of: Array) -> int:
+    """Fill the arrays and count the voxels, or give -1 once the table is a third full."""
     count = 0
-    for i in range(len(points)):
+    for i in range(len(point_keys)):
         # Whether a voxel is new is a coin toss, so both outcomes take the same path.
         keys[count] = point_keys[i]
         slot = _slot(table, keys, point_keys[i])
@@ -53,10 +62,8 @@ def assign_voxels(points: Array, size: float) -> tuple[Array, Array, Array]:
         voxel_of[i] = table[slot] = count if new else table[slot]
         count += new
         if 3 * count > len(table):
-            table = np.full(8 * len(table), -1, np.int32)
-            for old in range(count):
-                table[_slot(table, keys, keys[old])] = old
-    return voxel_of, keys[:count], table
+            return -1
+    return count
 
 
 @kernel
