@@ -67,6 +67,10 @@ def write_surface(path, count):
         open3d.io.write_point_cloud(path, cloud, **options)
 
 
+def points_in(path):
+    return nasion.read_scan(path, CAMERA).points
+
+
 def open3d_frame(path):
     intrinsics = open3d.camera.PinholeCameraIntrinsic(640, 480, 525, 525, 319.5, 239.5)
     return open3d.geometry.PointCloud.create_from_depth_image(
@@ -94,7 +98,7 @@ def rows(folder):
             if not file.exists():
                 write_frame(file) if name in FRAMES else write_surface(file, count)
         files = [path] if name in FRAMES else [path, large]
-        runs = [partial(cost, partial(nasion.read_scan, file, CAMERA)) for file in files]
+        runs = [partial(cost, partial(points_in, file)) for file in files]
         ours, *grown = in_turn(*runs, rounds=3)
         others = [(cost(partial(read, path)), peer) for peer, read in peers(path)]
         theirs, peer = min(others or [(cost(path.read_bytes), "Only reading its bytes")])

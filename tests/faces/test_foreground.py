@@ -14,8 +14,8 @@ def test_the_face_stays_and_the_wall_goes(distance_mm, gap_mm):
     taken = shot(
         distance_mm=distance_mm, pixel_mm=distance_mm / 400, shape=(480, 640), around=[wall]
     )
-    points = taken.scan().points
-    kept = foreground(points, 5000.0)
+    scan = taken.scan()
+    points, kept = scan.points, foreground(scan.values, scan.camera, 5000.0)
     before, after = (
         np.sum(np.linalg.norm(p - taken.nose_tip_mm, axis=1) < 90) for p in (points, kept)
     )
@@ -27,10 +27,10 @@ def test_the_face_stays_and_the_wall_goes(distance_mm, gap_mm):
 def test_a_ball_holds_the_same_points_as_a_search_of_the_whole_frame_finds(seed):
     rng = np.random.default_rng(seed)
     depth = rng.uniform(100, 700, (120, 160)) * (rng.random((120, 160)) < 0.8)
-    points = Scan.from_depth(depth, Camera(90.0, 90.0, depth_unit_mm=1.0)).points
-    centre = rng.choice(points).astype(float)
-    expected = points[np.linalg.norm(points - centre, axis=1) <= 150]
-    np.testing.assert_array_equal(around(points, centre, 150.0), expected)
+    scan = Scan.from_depth(depth, Camera(90.0, 80.0, depth_unit_mm=1.0, mirrored=seed % 2 == 0))
+    centre = rng.choice(scan.points).astype(float)
+    expected = scan.points[np.linalg.norm(scan.points - centre, axis=1) <= 150]
+    np.testing.assert_array_equal(around(scan.values, scan.camera, centre, 150.0), expected)
 
 
 @pytest.mark.parametrize("distance_mm", [250.0, 500.0, 1000.0, 2500.0])

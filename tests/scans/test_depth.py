@@ -28,6 +28,15 @@ def test_points_project_back_onto_their_pixels_in_row_major_order(save, name):
     assert scan.unit_mm == 1
 
 
+def test_a_scan_keeps_its_frame_when_the_camera_fills_the_buffer_again():
+    buffer = np.full((40, 48), 700, np.float32)
+    scan = Scan.from_depth(buffer, CAMERA)
+    buffer[:] = 900
+    assert (scan.points[:, 2] == 700).all() and scan.point_count == 40 * 48
+    with pytest.raises(NasionError, match="not this frame's"):
+        Scan(scan.points, camera=CAMERA)
+
+
 def test_a_16_bit_png_keeps_its_values_whole(save):
     values = np.array([[0, 255, 256], [4097, 40000, 65535]], np.uint16)
     np.testing.assert_array_equal(read_depth(save("a.png", samples.image(values))), values)

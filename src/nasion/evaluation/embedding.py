@@ -30,10 +30,14 @@ def with_depth_noise(scan: Scan, face: Face, variance_mm2: float, seed: int) -> 
 
     Depth is the camera's z in a depth frame, and otherwise the direction in which `face` looks.
     """
-    noise_mm = np.random.default_rng(seed).normal(0, variance_mm2**0.5, (len(scan.points), 1))
-    along = scan.points / scan.points[:, 2:] if scan.camera else face.rotation[:, 2]
-    points = scan.points + along * noise_mm / face.unit_mm
-    return replace(scan, points=points.astype(np.float32), unit_mm=face.unit_mm)
+    noise_mm = np.random.default_rng(seed).normal(0, variance_mm2**0.5, scan.point_count)
+    values = scan.values.copy()
+    if scan.camera:
+        values[values > 0] += noise_mm
+        np.maximum(values, 0, out=values)
+    else:
+        values += np.outer(noise_mm / face.unit_mm, face.rotation[:, 2])
+    return replace(scan, values=values, unit_mm=face.unit_mm)
 
 
 def find_faces(

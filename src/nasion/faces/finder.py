@@ -37,8 +37,8 @@ def find_face(scan: Scan) -> Face:
         NoFaceError: There is no face, or it is too sparse, too far, turned too far, or of a size
             that fits no unit. The message says which.
     """
-    if scan.triangles is None and len(scan.points) < _LEAST_POINTS:
-        raise _too_thin(scan, f"it has {len(scan.points)} points")
+    if scan.triangles is None and scan.point_count < _LEAST_POINTS:
+        raise _too_thin(scan, f"it has {scan.point_count} points")
     for unit_mm in _possible_units(scan):
         if faces := _detect(scan, unit_mm):
             zero = -scan.origin * unit_mm
@@ -67,33 +67,39 @@ def _reach_mm(camera: Camera) -> float:
 
 
 def _in_mm(scan: Scan, unit_mm: float) -> Array:
-    return scan.points if unit_mm == 1 else scan.points * np.float32(unit_mm)
+    return scan.values if unit_mm == 1 else scan.values * np.float32(unit_mm)
 
 
 def _detect(scan: Scan, unit_mm: float) -> list[Detection]:
+    if scan.camera is not None:
+        return detect(_frame_voxels(_in_mm(scan, unit_mm), scan.camera), from_camera=True)
     points = _in_mm(scan, unit_mm)
     if scan.triangles is not None:
         expected = triangle_areas(points, scan.triangles) / _SAMPLE_AREA_MM2
         expected *= _MOST_SAMPLES / max(expected.sum(), _MOST_SAMPLES)
         points = sample_surface(points, scan.triangles, np.nan_to_num(expected))
-    if scan.camera is None:
-        return detect(Voxels.of(points), from_camera=False)
-    points = denoised(foreground(points, 1.5 * _reach_mm(scan.camera)), scan.camera)
+    return detect(Voxels.of(points), from_camera=False)
+
+
+def _frame_voxels(depth_mm: Array, camera: Camera) -> Voxels:
+    points = denoised(foreground(depth_mm, camera, 1.5 * _reach_mm(camera)), camera)
     if len(points) < _THINNED_FROM:
-        return detect(Voxels.of(points), from_camera=True)
-    return detect(Voxels.of(*thinned(points, scan.camera.fx, scan.camera.fy)), from_camera=True)
+        return Voxels.of(points)
+    return Voxels.of(*thinned(points, camera.fx, camera.fy))
 
 
 def _cut_out(scan: Scan, unit_mm: float, found: Detection, others: int) -> Face:
-    points = _in_mm(scan, unit_mm)
+    if scan.camera is None:
+        points = _in_mm(scan, unit_mm)
+    else:
+        near = around(scan.values, scan.camera, found.origin_mm, CROP_RADIUS_MM + 25)
+        points = denoised(near, scan.camera)
     if scan.triangles is not None:
         distances = np.linalg.norm(points - found.origin_mm.astype(np.float32), axis=1)
         nearest = distances[scan.triangles].min(axis=1)
         if (count := np.count_nonzero(nearest < _CORE_MM)) < _LEAST_TRIANGLES:
             raise _too_thin(scan, f"the middle of the face has {count} triangles")
         points = _outer_surface(points, scan.triangles[nearest < 160], found)
-    elif scan.camera is not None:
-        points = denoised(around(points, found.origin_mm, CROP_RADIUS_MM + 25), scan.camera)
 
     core = to_frame(points, found.rotation, found.origin_mm, _CORE_MM)
     if scan.camera is not None:

@@ -1,13 +1,14 @@
 """Reduce a depth frame to what a search for faces needs: no walls, and no needless detail."""
 
 import math
-from bisect import bisect
 
 import numpy as np
 
 from nasion.arrays import Array
 from nasion.geometry.jit import kernel
 from nasion.geometry.registration import rows_within
+from nasion.scans import Camera
+from nasion.scans.unprojection import rays, unproject
 
 _TILES, _TILES_PER_RADIAN = 96, 24.0
 _NEAREST_MM = 550.0  # Nearer than this, a tile is too small to show a head's curve.
@@ -15,44 +16,53 @@ _FLAT_RADIUS_MM = 300.0
 _MOST_BEND_MM = 12.0
 _HEAD_MM = 160.0
 _LEAST_TILES = 150  # A smaller view is a crop, with little to drop.
-_RUN = 5  # So many consecutive points are taken to share a tile.
 _POINT_MM2 = 18.0  # One point on this much of a surface still puts several in a voxel.
 
 
-@kernel
-def _tiles_of_runs(points_mm: Array) -> tuple[Array, Array]:
-    """The tile of each run's first point, and each tile's sum of 1 / z and count."""
-    tiles = np.empty((len(points_mm) + _RUN - 1) // _RUN, np.int16)
-    sums = np.zeros((_TILES * _TILES, 2), np.float32)
-    middle, low, high = np.float32(_TILES / 2), np.float32(2), np.float32(_TILES - 3)
-    for run in range(len(tiles)):
-        inverse_z = np.float32(1) / points_mm[run * _RUN, 2]
-        scale = inverse_z * np.float32(_TILES_PER_RADIAN)
-        column = min(max(points_mm[run * _RUN, 0] * scale + middle, low), high)
-        row = min(max(points_mm[run * _RUN, 1] * scale + middle, low), high)
-        tile = np.uint32(row) * np.uint32(_TILES) + np.uint32(column)
-        tiles[run] = tile
-        sums[tile, 0] += inverse_z
-        sums[tile, 1] += 1
-    return tiles, sums
-
-
-@kernel
-def foreground(points_mm: Array, farthest_mm: float) -> Array:
+def foreground(depth_mm: Array, camera: Camera, farthest_mm: float) -> Array:
     """The points of a depth frame that are near enough, and on or beside something that bulges.
 
     The view is cut into tiles of equal angle. Over a plane, 1 / z is linear in the tile's place,
     so a second difference shows a bulge. A tile beside an empty one is kept.
     """
-    tiles, sums = _tiles_of_runs(points_mm)
-    used, first, last = 0, (_TILES, _TILES), (0, 0)
+    slopes = rays(camera)
+    columns, rows = (
+        (slope * _TILES_PER_RADIAN + _TILES / 2).clip(2, _TILES - 3).astype(np.int32)
+        for slope in slopes
+    )
+    sums = _tile_sums(depth_mm, rows, columns)
+    if np.count_nonzero(sums[:, 1]) >= _LEAST_TILES:
+        depth_mm = _nearer(depth_mm, rows, columns, _kept_to_mm(sums, farthest_mm))
+    return unproject(depth_mm, *slopes)
+
+
+@kernel
+def _tile_sums(depth_mm: Array, rows: Array, columns: Array) -> Array:
+    """Each tile's sum of 1 / z and count, given the tiles' row and column for each pixel's."""
+    sums = np.zeros((_TILES * _TILES, 2), np.float32)
+    inverse, seen = np.zeros(len(columns), np.float32), np.zeros(len(columns), np.float32)
+    for v in range(len(rows)):
+        line = depth_mm[v]
+        for u in range(len(columns)):
+            reading = np.float32(line[u] > 0)
+            inverse[u] += reading / max(line[u], np.float32(1))
+            seen[u] += reading
+        if v + 1 == len(rows) or rows[v + 1] != rows[v]:
+            for u in range(len(columns)):
+                sums[rows[v] * _TILES + columns[u], 0] += inverse[u]
+                sums[rows[v] * _TILES + columns[u], 1] += seen[u]
+                inverse[u] = seen[u] = 0
+    return sums
+
+
+@kernel
+def _kept_to_mm(sums: Array, farthest_mm: float) -> Array:
+    """The depth up to which each tile's points are kept."""
+    first, last = (_TILES, _TILES), (0, 0)
     for tile in range(len(sums)):
         if sums[tile, 1]:
-            used += 1
             first = min(first[0], tile % _TILES), min(first[1], tile // _TILES)
             last = max(last[0], tile % _TILES), tile // _TILES
-    if used < _LEAST_TILES:
-        return points_mm
     kept_to_mm = np.zeros(len(sums), np.float32)
     for tile in range(len(sums)):
         if not sums[tile, 1]:
@@ -71,33 +81,36 @@ def foreground(points_mm: Array, farthest_mm: float) -> Array:
             for row in (tile - _TILES, tile, tile + _TILES):
                 for near in range(row - 1, row + 2):
                     kept_to_mm[near] = max(kept_to_mm[near], min(z + _HEAD_MM, farthest_mm))
-
-    chosen = np.empty_like(points_mm)
-    count = np.uint64(0)
-    for run in range(len(tiles)):
-        # A run may cross a gap or the end of a row, so the next run's tile counts too.
-        limit_mm = max(kept_to_mm[tiles[run]], kept_to_mm[tiles[min(run + 1, len(tiles) - 1)]])
-        if limit_mm:
-            for i in range(np.uint64(run * _RUN), np.uint64(min((run + 1) * _RUN, len(points_mm)))):
-                for axis in range(3):
-                    chosen[count, axis] = points_mm[i, axis]
-                count += np.uint64(points_mm[i, 2] < limit_mm)
-    return chosen[: np.int64(count)]
+    return kept_to_mm
 
 
-def around(points_mm: Array, centre_mm: Array, radius_mm: float) -> Array:
-    """A frame's points within a ball. Only the rows of pixels that show the ball are searched."""
+@kernel
+def _nearer(depth_mm: Array, rows: Array, columns: Array, kept_to_mm: Array) -> Array:
+    """The frame without the readings that lie beyond their tile's limit."""
+    kept, limits_mm = np.empty_like(depth_mm), np.empty(len(columns), np.float32)
+    for v in range(len(rows)):
+        if v == 0 or rows[v] != rows[v - 1]:
+            for u in range(len(columns)):
+                limits_mm[u] = kept_to_mm[rows[v] * _TILES + columns[u]]
+        line, own = depth_mm[v], kept[v]
+        for u in range(len(columns)):
+            own[u] = line[u] if line[u] < limits_mm[u] else np.float32(0)
+    return kept
 
-    def elevation(point: Array) -> float:
-        return math.atan2(point[1], point[2])
 
-    sine = radius_mm / math.hypot(*centre_mm[1:])
-    reach = math.asin(sine) if sine < 1 else math.pi
-    first, last = (
-        bisect(points_mm, elevation(centre_mm) + side, key=elevation) for side in (-reach, reach)
-    )
-    band = points_mm[first:last]
-    return band.take(rows_within(band, centre_mm, radius_mm), axis=0)
+def around(depth_mm: Array, camera: Camera, centre_mm: Array, radius_mm: float) -> Array:
+    """A frame's points within a ball. Only the pixels that can show the ball are looked at."""
+
+    def showing(slopes: Array, aside_mm: float) -> Array:
+        distance_mm = math.hypot(aside_mm, centre_mm[2])
+        reach = math.asin(radius_mm / distance_mm) if radius_mm < distance_mm else math.inf
+        return abs(np.arctan(slopes) - math.atan2(aside_mm, centre_mm[2])) <= reach
+
+    x_per_z, y_per_z = rays(camera)
+    columns, rows = showing(x_per_z, centre_mm[0]), showing(y_per_z, centre_mm[1])
+    window = depth_mm.compress(rows, axis=0).compress(columns, axis=1)
+    points = unproject(window, x_per_z[columns], y_per_z[rows])
+    return points.take(rows_within(points, centre_mm, radius_mm), axis=0)
 
 
 @kernel

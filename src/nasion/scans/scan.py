@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +11,14 @@ from nasion.arrays import Array
 from nasion.errors import NasionError, NoFaceError
 from nasion.scans import limits
 from nasion.scans.camera import Camera
-from nasion.scans.unprojection import as_frame, depth_unit_mm, unproject
+from nasion.scans.unprojection import (
+    as_frame,
+    count_readings,
+    depth_unit_mm,
+    in_millimetres,
+    rays,
+    unproject,
+)
 
 # Points that lie this many times their own spread from zero lose detail in float32.
 _FAR_OUT = 100.0
@@ -22,25 +30,42 @@ class Scan:
     """Points, and perhaps triangles, that may hold a face.
 
     Attributes:
-        points: (N, 3) finite, C-contiguous float32, relative to `origin`, in the source's unit.
+        values: With a camera, the frame's (rows, columns) float32 depths in millimetres, zero
+            where there is no reading. Otherwise `points`.
         triangles: (T, 3) int32 rows of `points` for a mesh, else None.
         unit_mm: Millimetres in one unit of `points`. None where the source does not say, and
             `find_face` then settles it by the size of the face.
         camera: The camera of a depth frame, whose points are in millimetres with the camera at
-            zero, x right, y down and z away, and follow the order of its pixels. None for meshes
-            and clouds.
+            zero, x right, y down and z away. None for meshes and clouds.
         origin: (3,) float64, zero unless the source lies too far out for float32.
     """
 
-    points: Array
+    values: Array
     triangles: Array | None = None
     unit_mm: float | None = None
     camera: Camera | None = None
     origin: Array = field(default_factory=lambda: np.zeros(3))
 
+    def __post_init__(self) -> None:
+        if self.camera and self.values.shape != (self.camera.height, self.camera.width):
+            raise NasionError("The camera is not this frame's; make the scan with Scan.from_depth.")
+
+    @cached_property
+    def points(self) -> Array:
+        """(N, 3) finite, C-contiguous float32, relative to `origin`, in the source's unit.
+
+        A frame's are worked out on first use, since finding its face needs only a few of them.
+        """
+        return unproject(self.values, *rays(self.camera)) if self.camera else self.values
+
+    @property
+    def point_count(self) -> int:
+        """The length of `points`."""
+        return count_readings(self.values) if self.camera else len(self.values)
+
     def __repr__(self) -> str:
         mesh = "" if self.triangles is None else f", {len(self.triangles):,} triangles"
-        return f"<Scan of {len(self.points):,} points{mesh}>"
+        return f"<Scan of {self.point_count:,} points{mesh}>"
 
     @classmethod
     def from_points(
@@ -86,14 +111,14 @@ class Scan:
                 f"The presets are {', '.join(Camera.presets())}."
             )
         camera = camera.for_frame(*frame.shape)
-        camera = replace(camera, depth_unit_mm=depth_unit_mm(frame, camera.depth_unit_mm))
-        points_mm = unproject(frame, camera)
-        if not len(points_mm):
+        unit_mm = depth_unit_mm(frame, camera.depth_unit_mm)
+        depth_mm = in_millimetres(frame, unit_mm)
+        if not count_readings(depth_mm):
             raise NoFaceError(
                 "The frame is empty: no pixel has a depth reading; check that the face is "
                 "within the camera's range and capture it again."
             )
-        return cls(points_mm, None, 1.0, camera)
+        return cls(depth_mm, None, 1.0, replace(camera, depth_unit_mm=unit_mm))
 
 
 def _numbers(values: ArrayLike, what: str) -> Array:

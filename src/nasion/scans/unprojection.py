@@ -66,36 +66,57 @@ def _readings(frame: Array) -> Array:
         ]
 
 
-def unproject(frame: Array, camera: Camera) -> Array:
-    """(N, 3) float32 points in millimetres, for a camera resolved for this frame."""
-    assert camera.cx is not None and camera.cy is not None and camera.depth_unit_mm is not None
+def in_millimetres(frame: Array, unit_mm: float) -> Array:
+    """A float32 copy of the frame's depths, with zero wherever there is no reading."""
     missing = _NO_INTEGER_READING
     if frame.dtype.kind == "f":
         missing = float(frame.dtype.type(_NO_FLOAT_READING))  # Half floats round it.
     with np.errstate(over="ignore", invalid="ignore"):
-        frame = np.ascontiguousarray(frame, np.uint16 if frame.dtype == np.uint16 else np.float32)
-    rows, columns = frame.shape
-    x_per_z = (np.arange(columns) - camera.cx) / (-camera.fx if camera.mirrored else camera.fx)
-    y_per_z = (np.arange(rows) - camera.cy) / camera.fy
-    points = np.empty((frame.size, 3), np.float32)
-    read_only = frame.view()
-    read_only.flags.writeable = False  # So that one compiled kernel serves every caller.
-    count = _fill_points(read_only, x_per_z, y_per_z, camera.depth_unit_mm, missing, points)
-    return points[:count] if 2 * count > frame.size else points[:count].copy()
+        depth_mm = np.array(frame, np.float32, order="C")
+    _scale_readings(depth_mm.reshape(-1), np.float32(unit_mm), np.float32(missing))
+    return depth_mm
 
 
 @kernel
-def _fill_points(
-    frame: Array, x_per_z: Array, y_per_z: Array, unit_mm: float, missing: float, points: Array
-) -> int:
-    flat = points.reshape(-1)
+def _scale_readings(values: Array, unit_mm: np.float32, missing: np.float32) -> None:
+    for i in range(len(values)):
+        z = values[i] * unit_mm
+        reading = (z > 0) & (z < np.float32(_FARTHEST_MM)) & (values[i] != missing)
+        values[i] = z if reading else np.float32(0)
+
+
+@kernel
+def count_readings(depth_mm: Array) -> int:
+    """How many pixels of `in_millimetres` have a depth."""
+    values, count = depth_mm.reshape(-1), np.int32(0)
+    for i in range(len(values)):
+        count = np.int32(count + np.int32(values[i] != 0))
+    return int(count)
+
+
+def rays(camera: Camera) -> tuple[Array, Array]:
+    """x / z of each column and y / z of each row, for a camera resolved for its frame."""
+    assert camera.cx is not None and camera.cy is not None and camera.width and camera.height
+    fx = -camera.fx if camera.mirrored else camera.fx
+    columns, rows = np.arange(camera.width), np.arange(camera.height)
+    return (columns - camera.cx) / fx, (rows - camera.cy) / camera.fy
+
+
+def unproject(depth_mm: Array, x_per_z: Array, y_per_z: Array) -> Array:
+    """(N, 3) float32 points in row-major order, from `in_millimetres` and `rays`."""
+    points = np.empty((count_readings(depth_mm), 3), np.float32)
+    _fill_points(depth_mm, x_per_z, y_per_z, points.reshape(-1))
+    return points
+
+
+@kernel
+def _fill_points(depth_mm: Array, x_per_z: Array, y_per_z: Array, flat: Array) -> None:
     at = np.uint64(0)  # Unsigned, which spares the check for an index from the end.
-    for v in range(frame.shape[0]):
-        for u in range(frame.shape[1]):
-            z = frame[v, u] * unit_mm
-            if 0 < z < _FARTHEST_MM and frame[v, u] != missing:
+    for v in range(depth_mm.shape[0]):
+        for u in range(depth_mm.shape[1]):
+            z = depth_mm[v, u]
+            if z != 0:
                 flat[at] = x_per_z[u] * z
                 flat[at + np.uint64(1)] = y_per_z[v] * z
                 flat[at + np.uint64(2)] = z
                 at += np.uint64(3)
-    return int(np.int64(at)) // 3
