@@ -199,6 +199,20 @@ def _halves(model: Recognizer, probes: Sequence[Shot]) -> Scores:
     return model_scores(model, first, second, range(len(first)))
 
 
+def clean_pairs(models: Models) -> str:
+    """Strangers' noise-free frames against each other, where nothing but shape keeps them apart."""
+    shots = tuple(population.gallery_shots(1000))
+    group = np.array([shot.group for shot in shots])
+    rows = []
+    for name, model in models.items():
+        templates = _templates(model, shots)
+        scores = model_scores(model, templates, templates, range(len(shots)))
+        within = scores.among(np.triu(group[:, None] == group))
+        rows.append([name, within.own_false_matches().as_errors()])
+    title = "Unseen population, within each group: two noise-free frames"
+    return table(title, ["Model", "False matches, own threshold"], rows)
+
+
 def unseen(models: Models, icp: bool) -> Iterator[str]:
     """200 generated people, within their close-knit groups and all together."""
     gallery, probes = population.gallery_shots(), population.probe_shots()
@@ -216,6 +230,7 @@ def unseen(models: Models, icp: bool) -> Iterator[str]:
         "Unseen population, within each group, four frames fused on both sides",
         {name: _halves(model, probes).among(close[::8]) for name, model in models.items()},
     )
+    yield clean_pairs(models)
     yield quality_table("Unseen population, within each group", within)
     yield table(
         "Unseen population: rank-1 within each group, by condition",

@@ -12,7 +12,7 @@ from nasion.arrays import Array
 from nasion.evaluation.metrics import Roc, ranks
 from nasion.evaluation.scoring import own_limits, vectors_of
 from nasion.parallel import map_in_order, try_each
-from nasion.recognition.templates import pair_threshold
+from nasion.recognition.templates import Side, pair_threshold
 
 FALSE_MATCH_RATE = 1e-3
 Faces = Sequence[Face | None]
@@ -105,7 +105,7 @@ def model_scores(
     """A model's scores and decisions."""
     values = vectors_of(model, probes) @ vectors_of(model, gallery).T
     of_probes, of_gallery = (own_limits(model, side, comparisons) for side in (probes, gallery))
-    match = values >= pair_threshold(*of_probes[..., None], *of_gallery)
+    match = values >= pair_threshold(Side(*of_probes[..., None]), Side(*of_gallery))
     quality = np.array([template.quality if template else 0.0 for template in probes])
     return Scores(values, np.asarray(mate), match, quality)
 

@@ -35,8 +35,12 @@ def sample(name, subject, vector, quality=1.0, video="", **columns):
 def draw(people, scans, seed=0, spread=0.8):
     rng = np.random.default_rng(seed)
     centres = rng.normal(size=(people, 16))
+
+    def quality():  # Below that of clean scans, whose pairs have a threshold of their own.
+        return 0.65 * rng.random()
+
     return [
-        sample(f"{p}-{k}", p, centres[p] + rng.normal(0, spread, 16), rng.random(), odd=str(k % 2))
+        sample(f"{p}-{k}", p, centres[p] + rng.normal(0, spread, 16), quality(), odd=str(k % 2))
         for k in range(scans)
         for p in range(people)
     ]

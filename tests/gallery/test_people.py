@@ -63,10 +63,15 @@ def test_the_threshold_follows_the_poorer_quality_and_the_head_count(gallery):
     gallery.enroll("poor", face(0, points=200))
     gallery.enroll("good", face(1, take=1))
     gallery.enroll("other", face(2))
-    found = gallery.identify(face(1, points=300))
+    found = gallery.identify(face(1, points=260))
     thresholds = {candidate.name: candidate.threshold for candidate in found.candidates}
     assert thresholds["poor"] == pytest.approx(gallery.recognizer.thresholds(None, 0.5, 3))
-    assert thresholds["good"] == pytest.approx(gallery.recognizer.thresholds(None, 0.75, 3))
+    assert thresholds["good"] == pytest.approx(gallery.recognizer.thresholds(None, 0.65, 3))
+    usual, best = (
+        gallery.recognizer.thresholds(None, 1.0, 3),
+        gallery.identify(face(1)).candidates[0],
+    )
+    assert best.threshold == pytest.approx(usual + 0.15 * (1 - usual))  # Both scans are clean.
 
 
 def test_a_stranger_cannot_be_added_to_a_name(gallery):

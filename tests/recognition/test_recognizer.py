@@ -12,7 +12,7 @@ from nasion.demo import CAMERA, demo_scans
 from nasion.parallel import map_in_order
 from nasion.recognition import shipped_models
 from nasion.recognition.model_file import MODELS, describe
-from nasion.recognition.templates import pair_threshold
+from nasion.recognition.templates import Side, pair_threshold
 
 
 @pytest.fixture(scope="module")
@@ -58,10 +58,21 @@ def test_two_fusions_must_be_nearer_than_two_scans_by_their_spread(recognizer):
     good, poor = (Template(v, 0.8, recognizer.model_id) for v in np.eye(2))
     assert recognizer.fuse([good, poor]).spread == pytest.approx(1 - 0.5**0.5)
     assert recognizer.fuse([good, good]).spread == pytest.approx(0)
-    assert pair_threshold(0.8, 0, 0.7, 0) == 0.8
-    assert pair_threshold(0.8, 0.04, 0.7, 0) == pytest.approx(0.81)
-    assert pair_threshold(0.8, 0.04, 0.7, 0.02) == pytest.approx(0.835)
-    assert pair_threshold(0.8, 0.3, 0.7, 0.3) == pytest.approx(0.9)
+    for spreads, expected in {
+        (0, 0): 0.8,
+        (0.04, 0): 0.81,
+        (0.04, 0.02): 0.835,
+        (1, 1): 0.9,
+    }.items():
+        sides = Side(0.8, spreads[0], 0.6), Side(0.7, spreads[1], 0.6)
+        assert pair_threshold(*sides) == pytest.approx(expected)
+
+
+def test_two_clean_scans_must_be_nearer_and_fusion_does_not_count_twice():
+    clean, noisy, fused = Side(0.8, 0, 0.9), Side(0.8, 0, 0.6), Side(0.8, 0.04, 0.9)
+    assert pair_threshold(clean, noisy) == pair_threshold(noisy, clean) == 0.8
+    assert pair_threshold(clean, clean) == pytest.approx(0.83)
+    assert pair_threshold(fused, fused) == pytest.approx(0.86)
 
 
 def test_the_threshold_rises_with_risk(recognizer):

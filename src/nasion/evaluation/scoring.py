@@ -12,7 +12,7 @@ from nasion.evaluation.metrics import Roc, ranks
 from nasion.evaluation.records import capture_of
 from nasion.geometry.jit import kernel
 from nasion.recognition import Recognizer, Template
-from nasion.recognition.templates import pair_threshold
+from nasion.recognition.templates import Side, pair_threshold
 
 DECIMALS = 5
 """Curves count scores rounded to this many decimals. Ranks and decisions use them unrounded."""
@@ -91,7 +91,7 @@ class Trial:
             ]
         of_probes, of_gallery = self._own[searched]
         first = of_probes[:, probes, None] if isinstance(probes, slice) else of_probes[:, probes]
-        return pair_threshold(*first, *of_gallery[:, entries])
+        return pair_threshold(Side(*first), Side(*of_gallery[:, entries]))
 
     def _vectors(self, samples: Sequence[Sample]) -> Array:
         return vectors_of(self.model, [sample.template for sample in samples])
@@ -104,9 +104,10 @@ def vectors_of(model: Recognizer, templates: Sequence[Template | None]) -> Array
 
 
 def own_limits(model: Recognizer, templates: Sequence[Template | None], searched: int) -> Array:
-    """(2, N) each template's threshold and spread, which are one side of `pair_threshold`."""
+    """(3, N) the fields of a `Side` of `pair_threshold`, for each template."""
     qualities, spreads = np.transpose([(t.quality, t.spread) if t else (0, 0) for t in templates])
-    return np.stack([model.thresholds(vectors_of(model, templates), qualities, searched), spreads])
+    thresholds = model.thresholds(vectors_of(model, templates), qualities, searched)
+    return np.stack([thresholds, spreads, qualities])
 
 
 def _numbered(labels: Sequence[object]) -> Array:

@@ -15,7 +15,7 @@ from nasion.gallery.screening import check_same_person, find_strays
 from nasion.gallery.store import Store
 from nasion.gallery.templates import enrolled_template, fuse_rows, to_row
 from nasion.recognition import Comparison, Recognizer, Template
-from nasion.recognition.templates import pair_threshold
+from nasion.recognition.templates import Side, pair_threshold
 from nasion.scans import Scan
 
 MAX_SCANS_PER_PERSON = 1000
@@ -135,7 +135,8 @@ class Matcher:
         templates = [probe, *(enrolled_template(stored, probe.model_id) for *_, stored in hits)]
         rows, spreads = np.array([*map(to_row, templates)]), [t.spread for t in templates[1:]]
         own, *theirs = self.recognizer.thresholds(rows[:, 1:], rows[:, 0], people)
-        thresholds = pair_threshold(own, probe.spread, theirs, spreads).tolist()
+        sides = Side(own, probe.spread, probe.quality), Side(theirs, spreads, rows[1:, 0])
+        thresholds = pair_threshold(*sides).tolist()
         return [*map(Candidate, names, (score for _, score, _ in hits), thresholds)]
 
     def _template(self, probe: Probe) -> Template:

@@ -15,7 +15,14 @@ from nasion.faces.runtime import open_network
 from nasion.faces.surface import coverage, weakness
 from nasion.recognition.calibration import unit
 from nasion.recognition.model_file import METADATA_KEY, Description, read_model
-from nasion.recognition.templates import Comparison, Template, fuse, pair_threshold, quality_of
+from nasion.recognition.templates import (
+    Comparison,
+    Side,
+    Template,
+    fuse,
+    pair_threshold,
+    quality_of,
+)
 from nasion.scans import Scan
 from nasion.settings import choose
 
@@ -137,7 +144,8 @@ class Recognizer:
         """Whether two templates or scans show the same person."""
         a, b = (self._own(x) if isinstance(x, Template) else self.embed(x) for x in (first, second))
         score = float(a.vector @ b.vector)
-        threshold = float(pair_threshold(self.threshold(a), a.spread, self.threshold(b), b.spread))
+        sides = (Side(self.threshold(t), t.spread, t.quality) for t in (a, b))
+        threshold = float(pair_threshold(*sides))
         return Comparison(score, threshold, score >= threshold)
 
     def _own(self, template: Template) -> Template:

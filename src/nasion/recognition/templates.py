@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nasion.arrays import Array
 from nasion.recognition.calibration import unit
+
+# Between these qualities of the poorer scan, the gap that a pair may have shrinks by this share.
+_CLEAN, _CLEAN_SHARE = (0.69, 0.74), 0.15
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -67,19 +71,27 @@ def _odds(qualities: Array) -> Array:
     return qualities / (1 - qualities)
 
 
-def pair_threshold(
-    threshold: ArrayLike, spread: ArrayLike, other_threshold: ArrayLike, other_spread: ArrayLike
-) -> Array:
-    """The least score at which two templates match, from each one's own threshold and spread.
+class Side(NamedTuple):
+    """What a pair's threshold needs of one of its templates, or of an array of them."""
 
-    Noise keeps strangers' scans apart too, and the thresholds were measured with it. Fusion takes
-    their spread away, so two fusions must be nearer. One fusion alone changes little, since the
-    lone scan's bias then still differs from it.
+    threshold: ArrayLike
+    spread: ArrayLike
+    quality: ArrayLike
+
+
+def pair_threshold(first: Side, second: Side) -> Array:
+    """The least score at which two templates match.
+
+    Noise keeps strangers' scans apart too, and the thresholds were measured with it. So two clean
+    scans must be nearer, and so must two fusions, which have lost their spread. One such side
+    alone changes little, since the other scan's noise and bias still differ from it.
     """
-    higher = np.maximum(threshold, other_threshold)
-    if not (np.any(spread) or np.any(other_spread)):
-        return higher
-    removed = 1.25 * np.minimum(spread, other_spread) + 0.25 * np.maximum(spread, other_spread)
+    higher = np.maximum(first.threshold, second.threshold)
+    shares = (np.interp(np.asarray(s.quality), _CLEAN, (0, _CLEAN_SHARE)) for s in (first, second))
+    removed = np.minimum(*shares) * (1 - higher)
+    if np.any(first.spread) or np.any(second.spread):
+        spreads = first.spread, second.spread
+        removed = np.maximum(removed, 1.25 * np.minimum(*spreads) + 0.25 * np.maximum(*spreads))
     return higher + np.minimum(removed, (1 - higher) / 2)
 
 

@@ -177,7 +177,9 @@ def _calibrate(
         vector, quality = embed(
             network, encode_all(encoding, _LOOK_ALIKES.faces(face_model, rng, rng))
         )
-        vectors.append(vector[::2])
+        # Pairs of two enrolments alone would lie nearer than the pairs that are compared in use.
+        people = np.arange(_LOOK_ALIKES.people)
+        vectors.append(vector[2 * people + people % 2])
         qualities.append(quality[1::2])
     look_alikes = np.array(vectors, np.float16)
     statistics = Statistics.neutral(look_alikes.shape[2])
