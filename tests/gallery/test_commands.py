@@ -75,6 +75,13 @@ def test_a_mistyped_path_makes_no_gallery(nasion):
     assert list(Path().glob("*.db")) == []
 
 
+def test_frames_without_a_camera_are_refused_once_and_make_no_gallery(tmp_path):
+    people = next(iter(demo_scans().values()))[0].parents[1]
+    done = run("enroll", "--folder", people, "--gallery", tmp_path / "people.db")
+    assert done.status == 2 and done.err.count("needs its camera") == 1
+    assert not (tmp_path / "people.db").exists()
+
+
 def test_housekeeping_loads_no_model(nasion):
     shutil.copy(FORMAT_1, "people.db")
     script = """

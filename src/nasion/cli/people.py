@@ -54,7 +54,7 @@ def enroll(
     """Store a new person, or more scans of an enrolled one."""
     from nasion.gallery.frames import map_frames
     from nasion.gallery.names import clean_name
-    from nasion.scans import scan_suffix
+    from nasion.scans.reading import FRAME_SUFFIXES, read_scans, scan_suffix
 
     if name is not None and scan_suffix(name) and Path(name).is_file():
         raise NasionError(f"{name} is a scan. Give the person's name first, then their scans.")
@@ -65,6 +65,8 @@ def enroll(
     else:
         raise NasionError("Give a name and its scans, or else --folder with a subfolder a person.")
     camera = load_camera(camera_name)
+    if camera is None and all(scan_suffix(path) in FRAME_SUFFIXES for _, path in files):
+        next(read_scans(files[0][1]))  # Says once that they need a camera, and makes no gallery.
 
     with open_gallery(location, model, create=True) as gallery:
         gallery.prepare()

@@ -36,7 +36,10 @@ _IMAGES = (".png", ".tif", ".tiff")
 _CLOUD_TABLES = (".xyz", ".xyzn", ".xyzrgb", ".pts", ".asc")
 _ANY_TABLES = (".csv", ".tsv", ".txt")
 
-SCAN_SUFFIXES = (*_SURFACE_PARSERS, *_CLOUD_TABLES, *_ANY_TABLES, *_IMAGES, ".npy", ".raw")
+FRAME_SUFFIXES = (*_IMAGES, ".raw")
+"""The endings of files that can hold nothing but depth frames, and so always need a camera."""
+
+SCAN_SUFFIXES = (*_SURFACE_PARSERS, *_CLOUD_TABLES, *_ANY_TABLES, ".npy", *FRAME_SUFFIXES)
 """The endings of the names of the files that can be read, in lower case."""
 
 _LISTED_SUFFIXES = " ".join(SCAN_SUFFIXES)
@@ -121,7 +124,7 @@ def _is_sidecar(path: Path, scan_stems: set[str]) -> bool:
             return False  # Reading it will say what is wrong.
     if suffix in _IMAGES and path.stem in scan_stems:
         return True
-    return suffix in (*_IMAGES, ".raw") and "depth" not in name and bool(_OTHER_STREAM.search(name))
+    return suffix in FRAME_SUFFIXES and "depth" not in name and bool(_OTHER_STREAM.search(name))
 
 
 def _contents(path: Path, camera: Camera | None) -> Iterator[_Surface | Array]:

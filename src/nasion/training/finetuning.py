@@ -68,7 +68,8 @@ class Start:
             if len(shapes) > 1 or not (in_both or name.startswith("head.")):
                 raise NasionError(
                     f"The recipe's network is not that of {self.recipe.name}: they differ in "
-                    f"{name}. Leave out --recipe, or keep the model's encoding and layer sizes."
+                    f"{name}. Keep the model's encoding and layer sizes. If you have, it is of an "
+                    "architecture that this release can run but not train."
                 )
         network.load_state_dict(self.weights, strict=False)
 
