@@ -12,7 +12,7 @@ from PIL import Image
 import nasion
 from benchmarks.speed.measuring import cost, in_turn, row
 
-POINTS = 100_000
+POINTS, ROUNDS = 100_000, 11
 CAMERA = nasion.Camera(fx=525.0, fy=525.0)
 MESHES = ["binary.ply", "text.ply", "a.obj", "a.stl", "a.off", "a.glb", "a.wrl"]
 CLOUDS = ["binary.pcd", "packed.pcd", "text.pcd", "a.xyz", "a.npy", "a.abs.gz", "a.bnt"]
@@ -98,8 +98,11 @@ def rows(folder):
             if not file.exists():
                 write_frame(file) if name in FRAMES else write_surface(file, count)
         files = [path] if name in FRAMES else [path, large]
-        runs = [partial(cost, partial(points_in, file)) for file in files]
-        ours, *grown = in_turn(*runs, rounds=3)
-        others = [(cost(partial(read, path)), peer) for peer, read in peers(path)]
-        theirs, peer = min(others or [(cost(path.read_bytes), "Only reading its bytes")])
+        others = [(peer, partial(read, path)) for peer, read in peers(path)]
+        others = others or [("Only reading its bytes", path.read_bytes)]
+        peer, fastest = min(others, key=lambda other: cost(other[1]))
+        points_in(path)
+        jobs = [fastest, *(partial(points_in, file) for file in files)]
+        runs = [partial(cost, job, warm=False) for job in jobs]
+        theirs, ours, *grown = in_turn(*runs, rounds=ROUNDS)
         yield row(name, ours, peer, theirs, *grown)
