@@ -76,14 +76,6 @@ def test_the_contrastive_loss_of_a_worked_case():
     assert value.item() == pytest.approx(np.log(1 + 2 / 2**3), abs=1e-4)
 
 
-def test_under_a_ceiling_a_hopeless_pair_costs_that_much_and_pulls_no_more():
-    # Mates lie opposite each other, and each has a stranger right beside it.
-    vectors = torch.tensor([[1, 0], [-1, 0], [1, 0.1], [-1, 0.1]], requires_grad=True)
-    value = Contrastive(ceiling=4.0).build(2, 2)(vectors, torch.tensor([0, 0, 1, 1]), 0)
-    value.backward()
-    assert value.item() == pytest.approx(4.0, abs=1e-3) and vectors.grad.abs().max() < 1e-3
-
-
 def test_a_guess_turns_with_the_relief():
     torch.manual_seed(0)
     guess, relief = Guess().eval(), torch.rand(1, 3, 19, 19)

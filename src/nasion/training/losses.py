@@ -36,11 +36,7 @@ class _ContrastiveLoss(nn.Module):
         anyone = rivals.logsumexp(0) - math.log(len(rivals))
         bars = torch.stack([rivals, anyone.expand_as(rivals)])[..., None] + self.settings.margin
         genuine = same & ~torch.eye(len(same), dtype=torch.bool, device=same.device)
-        shortfall = (bars - logits)[:, genuine]
-        losses = functional.softplus(shortfall)
-        if self.settings.ceiling:
-            losses = losses - functional.softplus(shortfall - self.settings.ceiling)
-        return losses.mean()
+        return functional.softplus((bars - logits)[:, genuine]).mean()
 
 
 @dataclass(frozen=True)
@@ -49,14 +45,12 @@ class Contrastive:
 
     Half of the loss sets a pair against its own scan's rivals, as identification does. The other
     half sets it against the whole batch's, so that one threshold serves everybody. Logits are
-    −sharpness × log(d² + floor × mean d²): a hopeless pair, far apart, pulls only weakly. With a
-    `ceiling`, a pair's loss levels off at that value, which leaves more for the pairs in reach.
+    −sharpness × log(d² + floor × mean d²): a hopeless pair, far apart, pulls only weakly.
     """
 
     sharpness: float = 7.0
     floor: float = 0.01
     margin: float = 1.0
-    ceiling: float = 0.0
 
     def build(self, dimension: int, people: int) -> nn.Module:
         """A loss with no weights, so the number of people is free."""

@@ -71,11 +71,14 @@ class Bands(nn.Module):
         return folded.unflatten(1, (len(self.blur) // 4, -1, self.channels)).permute(0, 3, 1, 2)
 
 
-def varied(surface: Tensor, people: torch.Size, angle: float) -> Tensor:
+def varied(surface: Tensor, people: torch.Size, progress: float) -> Tensor:
     """Maps of new people from those of (groups, people, scans), which may be overwritten.
 
-    Each person is turned toward another of their group by `angle`, in radians.
+    A network that meets the same people ten times learns them by heart, which blending them
+    prevents. But a blend also lends a person's scans some noise in common, which the network
+    learns to take for identity, so it fades out between 40% and 80% of the run.
     """
+    angle = 0.7 * min(max(2 - progress / 0.4, 0), 1)
     relief = (_blend(surface, people, angle) if angle else 0) + _blotches(surface)
     surface[:, 0].addcmul_(relief, (11 * surface[:, 1]).clamp_(max=1))
     surface[:, 0] *= math.exp(0.12 * float(torch.randn(())))

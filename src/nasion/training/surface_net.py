@@ -56,15 +56,14 @@ class _SurfaceNet(Backbone):
         )
         self.describe_whole = nn.Linear(hidden, settings.whole, bias=False)
         self.dimension = settings.per_patch * rows * columns + settings.whole + 1
-        self.anchor, self.blending = settings.anchor, settings.blending
+        self.anchor = settings.anchor
         self.register_buffer("centre", torch.zeros(self.dimension - 1))
         self.register_buffer("size", torch.ones(()))
         self.context_width = hidden + (kept + Bands.channels) * rows * columns
 
     def augment(self, inputs: list[Tensor], people: torch.Size, progress: float) -> list[Tensor]:
         """Make new people of the batch's."""
-        fading = min(max(2 - progress / 0.4, 0), 1)
-        return [varied(inputs[0], people, self.blending * fading)]
+        return [varied(inputs[0], people, progress)]
 
     def forward(self, surface: Tensor) -> Features:
         """Outside training, the mean of the vectors of the face and of its mirror image."""
@@ -113,10 +112,6 @@ class SurfaceNet:
         anchor: The embedding's last number, a constant, as a multiple of the RMS length of the
             rest. With it the cosine falls with the plain distance between faces, however far
             their population lies from the average face.
-        blending: The angle by which training turns each person toward another. A network that
-            meets the same people ten times learns them by heart, which this prevents. But a blend
-            also lends a person's scans some noise in common, which the network learns to take for
-            identity, so it fades out between 40% and 80% of the run.
     """
 
     widths: tuple[int, ...] = (64, 128)
@@ -126,7 +121,6 @@ class SurfaceNet:
     per_patch: int = 7
     whole: int = 31
     anchor: float = 4.0
-    blending: float = 0.7
 
     def __post_init__(self) -> None:
         if (len(self.widths), len(self.blocks)) != (2, 3):
