@@ -31,8 +31,8 @@ from nasion.training.real import RealFaces, validation_loss
 from nasion.training.recipe import Recipe
 from nasion.training.trainer import Progress, Trainer, as_tensor, default_workers
 
-# At this spread, generated people lie about as far apart as real people of one ancestry do.
-_LOOK_ALIKES = Population(people=24, scans=2, person_spread=(0.7, 0.7), other_sensor=0.0)
+# At this spread, generated faces lie about 2 mm apart; real ones of one ancestry, about 2.5 mm.
+_LOOK_ALIKES = Population(people=24, scans=2, person_spread=(0.75, 0.75), other_sensor=0.0)
 _LOOK_ALIKE_SEED = 2**31 + 1
 
 
