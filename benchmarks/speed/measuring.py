@@ -83,7 +83,9 @@ def command(*words: object, cores: Iterable[int] = CORES, worst: int = 0) -> Cos
 def in_turn(*measurements: Callable[[], Cost], rounds: int) -> list[Cost]:
     """The median of each, taken in turn so that all of them meet the same machine."""
     costs = [[measure() for measure in measurements] for _ in range(rounds)]
-    return [sorted(own)[rounds // 2] for own in zip(*costs, strict=True)]
+    return [
+        Cost(*map(statistics.median, zip(*own, strict=True))) for own in zip(*costs, strict=True)
+    ]
 
 
 def duration(seconds: float) -> str:

@@ -100,19 +100,21 @@ def read_exactly(file: BinaryIO, size: int | None = None) -> Array:
     return data
 
 
-def read_unpacked(file: BinaryIO) -> bytes:
+def read_unpacked(file: BinaryIO) -> bytearray:
     """The whole file, unpacked if it is gzipped."""
     packed = file.read(2) == b"\x1f\x8b"
     file.seek(0)
     if not packed:
-        return file.read()
+        file.readinto(data := bytearray(os.fstat(file.fileno()).st_size))  # type: ignore[attr-defined]
+        return data
     try:
         with gzip.open(file) as stream:
             # Seeking unpacks without keeping anything.
             size = stream.seek(limits.MAX_GUNZIPPED_BYTES + 1)
             limits.check_bytes(size, limits.MAX_GUNZIPPED_BYTES, "Unpacked, the file")
             stream.seek(0)
-            return stream.read()
+            stream.readinto(data := bytearray(size))
+            return data
     except EOFError:
         raise truncated() from None
     except (gzip.BadGzipFile, zlib.error):

@@ -6,8 +6,8 @@ from nasion.arrays import Array
 from nasion.geometry.jit import kernel
 from nasion.scans.files import damaged
 
-LINE_FEED, RETURN, SPACE = b"\n\r "
-_PLUS, _COMMA, _MINUS, _POINT, _ZERO, _NINE, _SEMICOLON = b"+,-.09;"
+LINE_FEED, RETURN, SPACE, COMMA = b"\n\r ,"
+_PLUS, _MINUS, _POINT, _ZERO, _NINE, _SEMICOLON = b"+-.09;"
 _E, _I, _N = b"ein"
 _NAN, _INF = int.from_bytes(b"nan"), int.from_bytes(b"inf")
 _LOWER_CASE = 0x20
@@ -64,7 +64,7 @@ def number_at(text: Array, start: int) -> tuple[float, int]:
                 exponent -= in_fraction
             else:
                 exponent += not in_fraction
-        elif (text[at] == _POINT or text[at] == _COMMA) and not in_fraction:
+        elif (text[at] == _POINT or text[at] == COMMA) and not in_fraction:
             in_fraction = True
         else:
             break

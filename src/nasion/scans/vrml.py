@@ -11,7 +11,7 @@ from nasion.geometry.jit import kernel
 from nasion.scans import limits
 from nasion.scans.files import damaged, read_unpacked, truncated
 from nasion.scans.meshes import join_parts
-from nasion.scans.numerals import LINE_FEED, read_numbers
+from nasion.scans.numerals import COMMA, LINE_FEED, SPACE, read_numbers
 
 _REMARK, _LINE = re.compile(rb'"[^"\r\n]*"|#[^\r\n]*'), re.compile(rb"[^\r\n]*")
 _LIST = re.compile(rb"(?:Coordinate(?<!TextureCoordinate)3?\s*+\{\s*+point|coordIndex)\s*+\[")
@@ -19,7 +19,7 @@ _LIST = re.compile(rb"(?:Coordinate(?<!TextureCoordinate)3?\s*+\{\s*+point|coord
 
 def parse_wrl(file: BinaryIO) -> tuple[Array, Array | None]:
     """The vertices and triangles of a VRML file's shapes, in the shapes' own axes."""
-    point_lists, index_lists, rest = _lists(_blanked(read_unpacked(file)))
+    point_lists, index_lists, rest = _lists(read_unpacked(file))
     _check_transforms(rest, several_shapes=len(point_lists) > 1)
     if any(len(values) % 3 for values in point_lists):
         raise damaged("its list of points does not divide into x, y and z")
@@ -31,18 +31,24 @@ def parse_wrl(file: BinaryIO) -> tuple[Array, Array | None]:
     return join_parts([(v, _fans(i, len(v))) for v, i in zip(shapes, index_lists, strict=True)])
 
 
-def _blanked(text: bytes) -> bytearray:
-    """The text with spaces for its commas, strings and comments."""
-    blanked = bytearray(text.replace(b",", b" "))
+def _blank(text: bytearray) -> None:
+    """Put spaces in place of the text's strings, comments and commas."""
     # The last string or comment is mostly near the top, and searching is slow.
     last = max(text.rfind(b'"'), text.rfind(b"#"))
     end = _LINE.match(text, max(last, 0)).end()  # type: ignore[union-attr]
-    blanked[:end] = _REMARK.sub(b" ", memoryview(blanked)[:end]).ljust(end)
-    return blanked
+    text[:end] = _REMARK.sub(b" ", text[:end]).ljust(end)
+    _blank_commas(np.frombuffer(text, np.uint8))
+
+
+@kernel
+def _blank_commas(text: Array) -> None:
+    for at in range(len(text)):
+        text[at] = SPACE if text[at] == COMMA else text[at]
 
 
 def _lists(text: bytearray) -> tuple[list[Array], list[Array], bytes]:
     """The numbers of each list of points and of each list of indices, and the text between."""
+    _blank(text)
     points, indices, between = list[Array](), list[Array](), []
     view, at, room = memoryview(text), 0, 3 * limits.MAX_POINTS + 4 * limits.MAX_TRIANGLES
     while found := _LIST.search(text, at):
