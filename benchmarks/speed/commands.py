@@ -46,7 +46,7 @@ def rows(folder):
         ("inspect", first),
     )
     runs = [partial(nasion, *words, *camera, worst=1) for words in single]
-    floor, *costs = in_turn(partial(command, "-c", LIBRARIES), *runs, rounds=7)
+    floor, *costs = in_turn(partial(command, "-c", LIBRARIES), *runs, rounds=11)
     for words, ours in zip(single, costs, strict=True):
         yield row(f"`{words[0]}`, warm", ours, "Importing its libraries", floor)
 
