@@ -50,17 +50,17 @@ def _lists(text: bytearray) -> tuple[list[Array], list[Array], bytes]:
     """The numbers of each list of points and of each list of indices, and the text between."""
     _blank(text)
     points, indices, between = list[Array](), list[Array](), []
-    view, at, room = memoryview(text), 0, 3 * limits.MAX_POINTS + 4 * limits.MAX_TRIANGLES
+    view, at = memoryview(text), 0
     while found := _LIST.search(text, at):
         between.append(view[at : found.end()])
         if not (at := text.find(b"]", found.end()) + 1):
             raise truncated()
         text[at - 1] = LINE_FEED
         lists = indices if found[0].startswith(b"coordIndex") else points
+        room = 4 * limits.MAX_TRIANGLES - sum(map(len, lists))
         lists.append(read_numbers(view[found.end() : at], room + 1))
-        room -= len(lists[-1])
         limits.check_parts(len(lists))
-        if room < 0:
+        if len(lists[-1]) > room:
             raise NasionError("The scene is over the limits on size; export the head alone.")
     return points, indices, b"".join([*between, view[at:]])
 
