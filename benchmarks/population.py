@@ -32,7 +32,13 @@ CACHE = ROOT / "runs" / "benchmark-cache"
 # Read on import, as the code is, so that an edit during a run cannot relabel the old code's faces.
 _SOURCES = [Path(__file__).read_bytes()] + [
     path.read_bytes()
-    for pattern in ("faces/**/*", "geometry/*", "synthesis/render.py", "scans/unprojection.py")
+    for pattern in (
+        "faces/**/*",
+        "geometry/*",
+        "synthesis/render.py",
+        "scans/scan.py",
+        "scans/unprojection.py",
+    )
     for path in sorted(Path(nasion.__file__).parent.glob(pattern))
     if path.suffix in (".py", ".npy", ".npz", ".onnx")
 ]
