@@ -25,6 +25,12 @@ class Model:
         return 0.5 + 0.2 * (1 - quality) + 0.02 * np.log(comparisons)
 
 
+def needed(quality, comparisons=1):
+    """A pair's threshold, from its poorer quality: the model's, and the rise for clean scans."""
+    usual = Model().thresholds(None, quality, comparisons)
+    return usual + 0.2 * np.clip((quality - 0.69) / 0.05, 0, 1) * (1 - usual)
+
+
 def sample(name, subject, vector, quality=1.0, video="", **columns):
     template = None
     if vector is not None:
@@ -35,12 +41,8 @@ def sample(name, subject, vector, quality=1.0, video="", **columns):
 def draw(people, scans, seed=0, spread=0.8):
     rng = np.random.default_rng(seed)
     centres = rng.normal(size=(people, 16))
-
-    def quality():  # Below that of clean scans, whose pairs have a threshold of their own.
-        return 0.65 * rng.random()
-
     return [
-        sample(f"{p}-{k}", p, centres[p] + rng.normal(0, spread, 16), quality(), odd=str(k % 2))
+        sample(f"{p}-{k}", p, centres[p] + rng.normal(0, spread, 16), rng.random(), odd=str(k % 2))
         for k in range(scans)
         for p in range(people)
     ]
@@ -72,10 +74,10 @@ def test_figures_agree_with_scikit_learn_and_plain_counting():
     scores, genuine, quality = matrix(probes, gallery)
     rounded = scores.astype(float).round(scoring.DECIMALS)
     false, true, cuts = sk.roc_curve(genuine.ravel(), rounded.ravel(), drop_intermediate=False)
-    match = scores >= Model().thresholds(None, quality)
+    match = scores >= needed(quality)
     first = scores.argmax(1) == genuine.argmax(1)
     rival = np.where(genuine, -2, scores)
-    mistaken = (rival >= Model().thresholds(None, quality, 29))[np.arange(210), rival.argmax(1)]
+    mistaken = (rival >= needed(quality, 29))[np.arange(210), rival.argmax(1)]
     expected = {
         "rank1": first.mean(),
         "rank5": sk.top_k_accuracy_score(genuine.argmax(1), scores, k=5),
@@ -85,7 +87,7 @@ def test_figures_agree_with_scikit_learn_and_plain_counting():
         "tmr_at_fmr_0.0001": None,  # 6,090 impostor pairs cannot show it.
         "tmr": match[genuine].mean(),
         "fmr": match[~genuine].mean(),
-        "fnir": 1 - np.mean(first & (scores >= Model().thresholds(None, quality, 30))[genuine]),
+        "fnir": 1 - np.mean(first & (scores >= needed(quality, 30))[genuine]),
         "fpir": mistaken.mean(),
         "fnir_at_fpir_0.1": 1 - np.mean(first & (scores[genuine] > np.sort(rival.max(1))[-22])),
     }
@@ -167,7 +169,7 @@ def test_the_false_match_interval_is_that_of_weighing_both_people_of_a_pair():
     scores, genuine, quality = matrix(trial.probes, trial.gallery)
     weights = Bootstrap(60).weights
     by_probe, by_entry = weights[:, trial.probe_person], weights[:, trial.gallery_person]
-    false = (scores >= Model().thresholds(None, quality)) & ~genuine
+    false = (scores >= needed(quality)) & ~genuine
     exact = (by_probe @ false * by_entry).sum(1) / (by_probe @ ~genuine * by_entry).sum(1)
     rate = measure(trial).rates["fmr"]
     assert (rate.low, rate.high) == pytest.approx(np.percentile(exact, [2.5, 97.5]), rel=0.25)

@@ -58,14 +58,10 @@ def test_two_fusions_must_be_nearer_than_two_scans_by_their_spread(recognizer):
     good, poor = (Template(v, 0.8, recognizer.model_id) for v in np.eye(2))
     assert recognizer.fuse([good, poor]).spread == pytest.approx(1 - 0.5**0.5)
     assert recognizer.fuse([good, good]).spread == pytest.approx(0)
-    for spreads, expected in {
-        (0, 0): 0.8,
-        (0.04, 0): 0.81,
-        (0.04, 0.02): 0.835,
-        (1, 1): 0.9,
-    }.items():
-        sides = Side(0.8, spreads[0], 0.6), Side(0.7, spreads[1], 0.6)
-        assert pair_threshold(*sides) == pytest.approx(expected)
+    assert pair_threshold(Side(0.8, 0, 0.6), Side(0.7, 0, 0.6)) == 0.8
+    assert pair_threshold(Side(0.8, 0.04, 0.6), Side(0.7, 0, 0.6)) == pytest.approx(0.81)
+    assert pair_threshold(Side(0.8, 0.04, 0.6), Side(0.7, 0.02, 0.6)) == pytest.approx(0.835)
+    assert pair_threshold(Side(0.8, 0.3, 0.6), Side(0.7, 0.3, 0.6)) == pytest.approx(0.9)
 
 
 def test_two_clean_scans_must_be_nearer_and_fusion_does_not_count_twice():
