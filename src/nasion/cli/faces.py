@@ -69,12 +69,12 @@ def inspect(
         save_picture(contact_sheet([views]), picture)
     if as_json:
         place = {"nose_tip_mm": face.nose_tip_mm.tolist(), "rotation": face.rotation.tolist()}
-        counts = {"points": len(scan.points), "face_points": len(face.points_mm)}
+        counts = {"points": scan.point_count, "face_points": len(face.points_mm)}
         say_json(
             place | counts | {"unit_mm": face.unit_mm, "others": face.others, "quality": quality}
         )
         return
-    say(f"Points:       {len(scan.points):,}, of which the face has {len(face.points_mm):,}")
+    say(f"Points:       {scan.point_count:,}, of which the face has {len(face.points_mm):,}")
     if camera := scan.camera:
         say(f"Focal length: {camera.fx:g} × {camera.fy:g} pixels")
     say(f"Unit:         {face.unit_mm:g} mm")
