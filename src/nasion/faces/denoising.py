@@ -1,6 +1,6 @@
-"""Smooth a noisy depth frame along the camera's rays.
+"""Smooth a noisy depth frame along the camera's rays, and rid a quiet one of flying pixels.
 
-Depth noise lies along the rays. Once the points are turned into the face's frame it also lies
+Depth errors lie along the rays. Once the points are turned into the face's frame they also lie
 across the surface, where no later averaging can undo the smear.
 """
 
@@ -14,6 +14,7 @@ _LEAST_NOISE_MM = 1.9  # Below this, smoothing costs more detail than it removes
 _SAMPLES = 2000
 _REACH = 2  # Pixels to each side.
 _MOST_PIXELS_PER_POINT = 64
+_LEAST_NEIGHBOURS, _NEIGHBOUR_MM = 7, 30.0  # Of a pixel's eight, and how near in depth they lie.
 
 
 def noise_mm(points_mm: Array) -> float:
@@ -29,18 +30,53 @@ def noise_mm(points_mm: Array) -> float:
 def denoised(points_mm: Array, camera: Camera) -> Array:
     """Some of a frame's points, smoothed as much as their noise needs; quiet ones are unchanged."""
     noise = noise_mm(points_mm)
-    if noise < _LEAST_NOISE_MM:
+    if noise < _LEAST_NOISE_MM or not (pixels := _as_pixels(points_mm, camera)):
         return points_mm
     width_px = min(0.3 * noise**0.5, 1.2)
+    taps = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / width_px) ** 2)
+    return _smooth(points_mm, *pixels, taps, 8 + 4 * noise)
+
+
+def cleaned(points_mm: Array, camera: Camera) -> Array:
+    """A face's points, `denoised` if they are noisy, and else without the pixels at an edge.
+
+    Such a pixel mixes the face with what lies behind it, and beside a turned head it lands on the
+    hidden cheek. Under heavy noise that error no longer stands out, and every point is needed.
+    """
+    if noise_mm(points_mm) >= _LEAST_NOISE_MM or not (pixels := _as_pixels(points_mm, camera)):
+        return denoised(points_mm, camera)
+    inner = _inner(*pixels)
+    # A frame with gaps all over, as one mapped onto a finer colour image has, is all edge.
+    return points_mm.compress(inner, axis=0) if inner.mean() > 0.5 else points_mm
+
+
+def _as_pixels(points_mm: Array, camera: Camera) -> tuple[Array, Array, Array] | None:
+    """Each point's column and row, and their frame; None if they are too scattered for one."""
+    if not len(points_mm):
+        return None
     x, y, z = points_mm.T
     pixels = np.stack([x / z * np.float32(camera.fx), y / z * np.float32(camera.fy)])
     pixels = pixels - pixels.min(axis=1, keepdims=True) + (_REACH + 0.5)
     width, height = pixels.max(axis=1).astype(float) + _REACH + 1
     if not width * height < _MOST_PIXELS_PER_POINT * len(points_mm):
-        return points_mm  # They are too scattered to have neighbours.
+        return None
+    u, v = pixels.astype(np.intp)
     depth = np.full((int(height), int(width)), -1e30, np.float32)
-    taps = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / width_px) ** 2)
-    return _smooth(points_mm, pixels[0], pixels[1], depth, taps, 8 + 4 * noise)
+    depth[v, u] = z
+    return u, v, depth
+
+
+@kernel
+def _inner(u: Array, v: Array, depth: Array) -> Array:
+    """Whether each of these pixels has its own surface on nearly every side."""
+    inner = np.empty(len(u), np.bool_)
+    for i in range(len(u)):
+        z, near = depth[v[i], u[i]], 0
+        for row in range(v[i] - 1, v[i] + 2):
+            for column in range(u[i] - 1, u[i] + 2):
+                near += abs(depth[row, column] - z) < _NEIGHBOUR_MM
+        inner[i] = near > _LEAST_NEIGHBOURS
+    return inner
 
 
 @kernel
@@ -48,11 +84,9 @@ def _smooth(
     points_mm: Array, u: Array, v: Array, depth: Array, taps: Array, edge_mm: float
 ) -> Array:
     """Move each point to the weighted mean depth of the pixels around it, short of an edge."""
-    for i in range(len(u)):
-        depth[int(v[i]), int(u[i])] = points_mm[i, 2]
     smooth = np.empty_like(points_mm)
     for i in range(len(u)):
-        top, left, z = int(v[i]) - _REACH, int(u[i]) - _REACH, points_mm[i, 2]
+        top, left, z = v[i] - _REACH, u[i] - _REACH, points_mm[i, 2]
         total, shift = 1e-9, 0.0
         for a in range(2 * _REACH + 1):
             for b in range(2 * _REACH + 1):

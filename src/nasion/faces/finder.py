@@ -6,7 +6,7 @@ from nasion.arrays import Array
 from nasion.errors import NoFaceError
 from nasion.faces.average import SIZE, STEP_MM, average_face
 from nasion.faces.bumps import Voxels
-from nasion.faces.denoising import denoised
+from nasion.faces.denoising import cleaned, denoised
 from nasion.faces.detector import Detection, detect
 from nasion.faces.face import CROP_RADIUS_MM, Face, crop_face
 from nasion.faces.foreground import around, foreground, thinned
@@ -93,7 +93,7 @@ def _cut_out(scan: Scan, unit_mm: float, found: Detection, others: int) -> Face:
         points = _in_mm(scan, unit_mm)
     else:
         near = around(scan.values, scan.camera, found.origin_mm, CROP_RADIUS_MM + 25)
-        points = denoised(near, scan.camera)
+        points = cleaned(near, scan.camera)
     if scan.triangles is not None:
         distances = np.linalg.norm(points - found.origin_mm.astype(np.float32), axis=1)
         nearest = distances[scan.triangles].min(axis=1)
