@@ -2,18 +2,20 @@
 
 import hashlib
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from nasion.arrays import Array
+from nasion.errors import NasionError
 from nasion.faces import Face
 from nasion.faces.encodings import Encoding
 from nasion.files import write_atomically
-from nasion.parallel import map_in_order
+from nasion.parallel import try_each_forked
 from nasion.synthesis.morphable import MorphableModel
 from nasion.synthesis.population import People
 
@@ -77,9 +79,13 @@ class GeneratedGroups:
         """Those of the groups that the cache, if there is one, does not hold yet."""
         return [group for group in groups if self.cache and not self._path(group).exists()]
 
-    def fill(self, groups: Iterable[int]) -> Iterator[None]:
+    def fill(self, groups: Sequence[int]) -> Iterator[None]:
         """Put the groups in the cache, on all cores, yielding after each."""
-        return map_in_order(self._store, groups)
+        with threadpool_limits(1, "blas"):  # Its idle threads spin, on cores that have other work.
+            for error in try_each_forked(self._store, groups):
+                if isinstance(error, NasionError):
+                    raise error
+                yield
 
     def _path(self, group: int) -> Path:
         assert self.cache is not None
