@@ -221,7 +221,7 @@ def unseen(models: Models, icp: bool) -> Iterator[str]:
     everyone = {name: _scores(model, probes, len(gallery)) for name, model in models.items()}
     within = {name: scores.among(close) for name, scores in everyone.items()}
     if icp:
-        faces = found_faces(probes, raw=True), found_faces(gallery)
+        faces = found_faces(probes, raw=True), found_faces(gallery, raw=True)
         mate = [shot.person for shot in probes]
         within = {"ICP": icp_scores("population", *faces, mate, close), **within}
     yield main_table("Unseen population, generated, within each group", within)

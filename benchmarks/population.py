@@ -229,7 +229,7 @@ def found_faces(shots: Sequence[Shot], *, raw: bool = False) -> list[Face | None
     """Each shot's face, or None where none was found; the shots carry the labels.
 
     Cached until this file, the renderer or the face finder changes. With `raw`, a face holds the
-    frame's own points, not the smoothed ones; ICP needs them, to measure their noise.
+    frame's own points, not the cleaned ones. ICP does better on those here.
     """
 
     def face_of(shot: Shot) -> Face:

@@ -8,7 +8,7 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
-from nasion.faces.denoising import denoised
+from nasion.faces.denoising import cleaned
 from nasion.faces.face import Face, crop_face
 from nasion.geometry.fields import random_field
 from nasion.geometry.meshes import grid_triangles, sample_surface, triangle_areas
@@ -137,7 +137,7 @@ class Population:
         """Draw one group's faces, cut out at their true pose with `find_face`'s usual error."""
         for shot in self.shots(model, people_rng, rng):
             coarse = shot.sensor.noise_mm < 1 and rng.random() < self.coarse_mesh
-            points = _coarsened(shot, rng) if coarse else denoised(shot.scan().points, shot.camera)
+            points = _coarsened(shot, rng) if coarse else cleaned(shot.scan().points, shot.camera)
             rotation = shot.rotation @ rotvec_to_matrix(*rng.normal(0, 0.04, 3))
             tip_mm = shot.nose_tip_mm + rng.normal(0, 2.0, 3)
             yield Face(crop_face(points, rotation, tip_mm), tip_mm, rotation)
