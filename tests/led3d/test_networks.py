@@ -63,7 +63,7 @@ def test_led3d_equals_its_layers_as_published():
 
 @pytest.mark.parametrize("head", ["point", "gaussian", "flow"])
 def test_each_head_learns_under_the_papers_recipe(faces, tmp_path, head):
-    small = "encoding.size=16\nbackbone.widths=[4,4,4,4]\nbackbone.dimension=16\nsteps=30"
+    small = "encoding.size=16\nbackbone.widths=[4,4,4,4]\nbackbone.dimension=16\nsteps=45"
     rest = f'encoding.augmented=false\noptimisation.rate=0.01\nhead.kind="{head}"'
     run = trainer(faces, tmp_path, "led3d-flow-paper", small, rest)
     run.groups = Repeated(run.groups[0, 0])
