@@ -30,11 +30,7 @@ def noise_mm(points_mm: Array) -> float:
 def denoised(points_mm: Array, camera: Camera) -> Array:
     """Some of a frame's points, smoothed as much as their noise needs; quiet ones are unchanged."""
     noise = noise_mm(points_mm)
-    if noise < _LEAST_NOISE_MM or not (pixels := _as_pixels(points_mm, camera)):
-        return points_mm
-    width_px = min(0.3 * noise**0.5, 1.2)
-    taps = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / width_px) ** 2)
-    return _smooth(points_mm, *pixels, taps, 8 + 4 * noise)
+    return points_mm if noise < _LEAST_NOISE_MM else _smoothed(points_mm, camera, noise)
 
 
 def cleaned(points_mm: Array, camera: Camera) -> Array:
@@ -43,11 +39,21 @@ def cleaned(points_mm: Array, camera: Camera) -> Array:
     Such a pixel mixes the face with what lies behind it, and beside a turned head it lands on the
     hidden cheek. Under heavy noise that error no longer stands out, and every point is needed.
     """
-    if noise_mm(points_mm) >= _LEAST_NOISE_MM or not (pixels := _as_pixels(points_mm, camera)):
-        return denoised(points_mm, camera)
+    if (noise := noise_mm(points_mm)) >= _LEAST_NOISE_MM:
+        return _smoothed(points_mm, camera, noise)
+    if not (pixels := _as_pixels(points_mm, camera)):
+        return points_mm
     inner = _inner(*pixels)
     # A frame with gaps all over, as one mapped onto a finer colour image has, is all edge.
     return points_mm.compress(inner, axis=0) if inner.mean() > 0.5 else points_mm
+
+
+def _smoothed(points_mm: Array, camera: Camera, noise: float) -> Array:
+    if not (pixels := _as_pixels(points_mm, camera)):
+        return points_mm
+    width_px = min(0.3 * noise**0.5, 1.2)
+    taps = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / width_px) ** 2)
+    return _smooth(points_mm, *pixels, taps, 8 + 4 * noise)
 
 
 def _as_pixels(points_mm: Array, camera: Camera) -> tuple[Array, Array, Array] | None:
