@@ -28,7 +28,7 @@ class Noise:
 
     def __getitem__(self, key):
         self.asked.append(key)
-        surface = np.random.default_rng(key).normal(size=(4, 3, 16, 16)).astype(np.float32)
+        surface = np.random.default_rng(key).random((4, 3, 16, 16), np.float32)
         if len(self.asked) == self.spoiled:
             surface[0, 0, 0, 0] = np.nan
         return {"surface": surface}, 2 * key[0] + np.arange(4) // 2

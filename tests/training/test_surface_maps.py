@@ -25,14 +25,14 @@ def test_a_bump_shows_at_its_own_place_on_its_own_side():
     torch.testing.assert_close(right[bands.mirror], left)
 
 
-def test_blending_moves_a_persons_scans_together_and_keeps_the_groups_spread():
+def test_blending_keeps_the_groups_spread():
     torch.manual_seed(0)
     people = torch.Size((2, 200, 3))
     levels = 0.4 * torch.randn(2, 200, 1) + torch.tensor([-0.5, 0.5])[:, None, None]
     surface = maps(levels.expand(people).reshape(-1, 1, 1).expand(-1, 64, 64))
-    change = _blend(surface, people, 0.7)[:, 32, 32].view(people)
-    assert (change == change[..., :1]).all() and change.std() > 0.15
-    after = levels + change[..., :1]
+    change = _blend(surface, people, 0.7)[..., 32, 32, None]
+    assert change.std() > 0.15
+    after = levels + change
     torch.testing.assert_close(after.std(1), levels.std(1), rtol=0.2, atol=0)
     torch.testing.assert_close(after.mean(1), levels.mean(1), rtol=0, atol=0.06)
 

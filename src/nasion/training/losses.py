@@ -34,9 +34,9 @@ class _ContrastiveLoss(nn.Module):
         same = person[:, None] == person
         rivals = logits.masked_fill(same, -torch.inf).logsumexp(1)
         anyone = rivals.logsumexp(0) - math.log(len(rivals))
-        bars = torch.stack([rivals, anyone.expand_as(rivals)])[..., None] + self.settings.margin
-        genuine = same & ~torch.eye(len(same), dtype=torch.bool, device=same.device)
-        return functional.softplus((bars - logits)[:, genuine]).mean()
+        bars = torch.stack([rivals, anyone.expand_as(rivals)]) + self.settings.margin
+        a, b = same.clone().fill_diagonal_(False).nonzero(as_tuple=True)
+        return functional.softplus(bars[:, a] - logits[a, b]).mean()
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,11 @@ def error_loss(log_error: Tensor, vectors: Tensor, person: Tensor) -> Tensor:
     squares = squared_distances(vectors.detach())
     same = person[:, None] == person
     # The nearer quarter of the strangers in a batch stands for a person's look-alikes.
-    strangers = squares.masked_fill(same, torch.nan)[::5].nanquantile(0.25)
+    others = squares[::5][~same[::5]]
+    strangers = (
+        others.kthvalue(len(others) // 4 + 1).values if len(others) else squares.new_ones(())
+    )
     a, b = same.triu(1).nonzero(as_tuple=True)
-    target = torch.log(squares[a, b] / strangers.nan_to_num(1.0).clamp(min=1e-9) + 1e-4)
+    target = torch.log(squares[a, b] / strangers.clamp(min=1e-9) + 1e-4)
     estimate = torch.logaddexp(log_error[a], log_error[b])
     return functional.smooth_l1_loss(estimate, target, reduction="sum") / max(len(a), 1)

@@ -30,7 +30,7 @@ class Optimisation:
             never. A batch of a few groups tells batch norm what the groups share, which a lone
             scan cannot, so a network must finish its training without that help.
         clip: The largest norm of a gradient, or 0 for no limit.
-        mixed_precision: Run the backbone in bfloat16, on GPUs and CPUs that have it built in.
+        mixed_precision: Run the backbone and Muon in bfloat16, on hardware that has it built in.
     """
 
     method: str = "muon"
@@ -82,7 +82,7 @@ def reuse_freed_memory() -> None:
 class Optimiser:
     """The optimisers of one network."""
 
-    def __init__(self, module: nn.Module, settings: Optimisation) -> None:
+    def __init__(self, module: nn.Module, settings: Optimisation, mixed_precision: bool) -> None:
         self._settings = settings
         self._weights = list(module.parameters())
         muon = settings.method == "muon"
@@ -93,7 +93,8 @@ class Optimiser:
             torch.optim.Adam(rest, weight_decay=decay, fused=True)
         ]
         if matrices:
-            self._parts.append(Muon(matrices, settings.weight_decay))
+            dtype = torch.bfloat16 if mixed_precision else torch.float32
+            self._parts.append(Muon(matrices, settings.weight_decay, dtype))
 
     def step(self, rate: float) -> bool:
         """Apply and clear the gradients; if they are not finite, return False and do nothing."""

@@ -21,8 +21,8 @@ def _trust(surface: Tensor) -> Tensor:
     """From 0 to 1 for each cell: is it skin, and not a hole, a cover or the edge of one?"""
     offset, density, roughness = surface.unbind(1)
     # Trust fades from 11 mm over the average face, where covers lie, and from 16 mm under it.
-    near = torch.minimum(3.4 - offset, 4 + offset).clamp_(0, 1)
-    return near.mul_((3 * density).clamp_(max=1)).mul_((3.3 - 1.5 * roughness).clamp_(0, 1))
+    near = (offset + 0.3).abs_().neg_().add_(3.7).clamp_(0, 1)
+    return near.mul_((3 * density).clamp_(max=1)).mul_((-1.5 * roughness).add_(3.3).clamp_(0, 1))
 
 
 class Bands(nn.Module):
@@ -79,8 +79,10 @@ def varied(surface: Tensor, people: torch.Size, progress: float) -> Tensor:
     learns to take for identity, so it fades out between 40% and 80% of the run.
     """
     angle = 0.7 * min(max(2 - progress / 0.4, 0), 1)
-    relief = (_blend(surface, people, angle) if angle else 0) + _blotches(surface)
-    surface[:, 0].addcmul_(relief, (11 * surface[:, 1]).clamp_(max=1))
+    relief = _blotches(surface)
+    if angle:
+        relief.unflatten(0, people).add_(_blend(surface, people, angle)[:, :, None])
+    surface[:, 0].addcmul_(relief, surface[:, 1].clamp(max=1 / 11), value=11)
     surface[:, 0] *= math.exp(0.12 * float(torch.randn(())))
     return _with_gaps(_evened(_warped(surface)))
 
@@ -88,26 +90,28 @@ def varied(surface: Tensor, people: torch.Size, progress: float) -> Tensor:
 def _blend(surface: Tensor, people: torch.Size, angle: float) -> Tensor:
     """What turns each person by an angle toward another of the group, which keeps its spread."""
     trust, blur = _trust(surface), _blur(surface.shape[3], 1.0).to(surface.device)
-    weight, total = (
-        blur @ maps.unflatten(0, people).sum(2) @ blur for maps in (trust, trust * surface[:, 0])
-    )
+    weight = blur @ trust.unflatten(0, people).sum(2) @ blur
+    total = blur @ trust.mul_(surface[:, 0]).unflatten(0, people).sum(2) @ blur
     shared = total.sum(1, keepdim=True) / (weight.sum(1, keepdim=True) + 0.1)
     own = (total - shared * weight) / (weight + 0.7)
     other = own[:, torch.randperm(people[1])] * torch.randn_like(own[..., :1, :1]).sign()
-    change = (math.cos(angle) - 1) * own + math.sin(angle) * other
-    return change.flatten(0, 1).repeat_interleave(people[2], 0)
+    return (math.cos(angle) - 1) * own + math.sin(angle) * other
 
 
 def _blotches(surface: Tensor) -> Tensor:
     """False relief, of another strength in each scan."""
-    blotches = surface.new_zeros(len(surface), 1, 1, 1)
+    blotches = surface.new_zeros(len(surface), 1, 1)
     for cells, deviation in _BLOTCHES:
-        blotches = functional.interpolate(blotches, cells, mode="bilinear")
+        blotches = _resized(blotches, cells)
         blotches += deviation * torch.randn_like(blotches)
-    # Bilinear too, but as two products, which a CPU does five times faster.
-    identity = torch.eye(blotches.shape[3], device=surface.device)[None]
-    widen = functional.interpolate(identity, surface.shape[3], mode="linear")[0]
-    return widen.T @ (blotches[:, 0] * 2 * torch.rand_like(surface[:, 0, :1, :1])) @ widen
+    return _resized(blotches * 2 * torch.rand_like(blotches[:, :1, :1]), surface.shape[3])
+
+
+def _resized(maps: Tensor, size: int) -> Tensor:
+    """Bilinear interpolation as two products, which a CPU does five times faster."""
+    identity = torch.eye(maps.shape[2], device=maps.device)[None]
+    widen = functional.interpolate(identity, size, mode="linear")[0]
+    return widen.T @ maps @ widen
 
 
 def _warped(surface: Tensor) -> Tensor:
@@ -116,7 +120,7 @@ def _warped(surface: Tensor) -> Tensor:
     cells, place, draw = torch.arange(size), torch.linspace(-1, 1, size), torch.randn(6)
     down = draw[0] + 1.2 * draw[1] * place + 0.6 * draw[2] * torch.cos(4 * place)
     across = 1.5 * draw[3] * place + 0.7 * draw[4] * torch.sin(4 * place)
-    rows, columns = ((cells + move).round().clamp(0, size - 1).long() for move in (down, across))
+    rows, columns = ((cells + move).round().clamp(0, size - 1).int() for move in (down, across))
     source = rows[:, None] * size + (columns.flip(0) if draw[5] < 0 else columns)
     moved = surface.reshape(-1, size * size).index_select(1, source.flatten().to(surface.device))
     return moved.view(surface.shape)
@@ -136,9 +140,10 @@ def _evened(surface: Tensor) -> Tensor:
 def _with_gaps(surface: Tensor) -> Tensor:
     """Cut an ellipse out of a fifth of the scans, and crop a sixteenth of them close."""
     axis = torch.linspace(-1, 1, surface.shape[3], device=surface.device)
-    for share, shift, radii, inside in ((5, 1.0, (0.2, 0.6), False), (16, 0.15, (0.8, 1.3), True)):
+    for share, shift, radii, side in ((5, 1.0, (0.2, 0.6), -1), (16, 0.15, (0.8, 1.3), 1)):
         chosen = torch.randperm(len(surface), device=surface.device)[: len(surface) // share]
         centre = surface.new_empty(2, len(chosen), 1, 1).uniform_(-shift, shift)
         x, y = ((axis - centre) / torch.empty_like(centre).uniform_(*radii)).square()
-        surface[chosen] *= ((x[:, :, None] + y[..., None]) < 1) == inside
+        kept = (1 - x[:, :, None] - y[..., None]).mul_(side).sign_().clamp_(min=0)
+        surface.index_copy_(0, chosen, surface.index_select(0, chosen).mul_(kept))
     return surface

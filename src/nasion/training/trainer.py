@@ -61,10 +61,10 @@ class _Objective(nn.Module):
         self.network, self.loss, self.mixed_precision = network, loss, mixed_precision
 
     def forward(self, inputs: list[Tensor], person: Tensor, step: int, steps: int) -> Tensor:
-        inputs = self.network.backbone.augment(inputs, person.shape, step / steps)
-        person = person.flatten()
         with torch.autocast(person.device.type, torch.bfloat16, self.mixed_precision):
+            inputs = self.network.backbone.augment(inputs, person.shape, step / steps)
             vectors, log_error, penalty = self.network(*inputs)
+        person = person.flatten()
         return self.loss(vectors, person, step) + penalty + error_loss(log_error, vectors, person)
 
 
@@ -103,7 +103,7 @@ class Trainer:
         mixed_precision = recipe.optimisation.mixed_precision and _has_bfloat16(device)
         self._objective = _Objective(network, loss, mixed_precision)
         self._objective.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._optimiser = Optimiser(self._objective, recipe.optimisation)
+        self._optimiser = Optimiser(self._objective, recipe.optimisation, mixed_precision)
 
         # Through JSON and back, so that it compares equal to a checkpoint's.
         self._identity = json.loads(json.dumps([asdict(recipe), sources, self.ranks]))
