@@ -16,6 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _FORKED_FROM = 32  # Items. Fewer do not repay starting the processes.
+_MOST_AT_ONCE = 8  # Items sent to a process. Each sending interrupts the work on some core.
 _inherited_job: Callable[[Any], Any]
 
 
@@ -59,9 +60,15 @@ def try_each_forked(
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
+    from threadpoolctl import threadpool_limits
+
     yield _attempt(job, items[0])  # The copies then start with the kernels loaded.
     pool = ProcessPoolExecutor(workers, get_context("fork"), _start_copy, (job,))
-    yield from _in_order(pool, _attempt_inherited, items[1:], workers)
+    size = min(max(len(items) // (_FORKED_FROM * workers), 1), _MOST_AT_ONCE)
+    lots = (items[start : start + size] for start in range(1, len(items), size))
+    with threadpool_limits(1, "blas"):  # Its idle threads spin, on cores that have other work.
+        for results in _in_order(pool, _attempt_inherited, lots, workers):
+            yield from results
 
 
 def _in_order(
@@ -99,5 +106,5 @@ def _start_copy(job: Callable[[Any], Any]) -> None:
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
-def _attempt_inherited(item: Any) -> Any:
-    return _attempt(_inherited_job, item)
+def _attempt_inherited(items: Sequence[Any]) -> list[Any]:
+    return [_attempt(_inherited_job, item) for item in items]

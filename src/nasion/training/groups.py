@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
@@ -81,11 +80,10 @@ class GeneratedGroups:
 
     def fill(self, groups: Sequence[int]) -> Iterator[None]:
         """Put the groups in the cache, on all cores, yielding after each."""
-        with threadpool_limits(1, "blas"):  # Its idle threads spin, on cores that have other work.
-            for error in try_each_forked(self._store, groups):
-                if isinstance(error, NasionError):
-                    raise error
-                yield
+        for error in try_each_forked(self._store, groups):
+            if isinstance(error, NasionError):
+                raise error
+            yield
 
     def _path(self, group: int) -> Path:
         assert self.cache is not None
