@@ -138,9 +138,9 @@ def _held_out_pairs(
     """Stricter than leaving out one person, whose impostors would then all be in the fit."""
 
     def scores(pair: list[int]) -> Array:
-        held, centring = np.isin(person, pair), model.description.calibration.centring
+        held, prior = np.isin(person, pair), model.description.calibration
         fitted = ~held & np.isfinite(embeddings[:, 0])
-        vectors = fit_statistics(embeddings[fitted], person[fitted], centring).apply(embeddings)
+        vectors = fit_statistics(embeddings[fitted], person[fitted], prior).apply(embeddings)
         return vectors[held & ~enrolled] @ vectors[held & enrolled].T
 
     return _pair_figures(scores, person[~enrolled])

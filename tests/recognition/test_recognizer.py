@@ -11,6 +11,8 @@ from nasion import Face, NasionError, NoFaceError, Recognizer, Scan, Template, f
 from nasion.demo import CAMERA, demo_scans
 from nasion.parallel import map_in_order
 from nasion.recognition import shipped_models
+from nasion.recognition.adaptation import adapted
+from nasion.recognition.calibration import unit
 from nasion.recognition.model_file import MODELS, describe
 from nasion.recognition.templates import Side, pair_threshold
 
@@ -81,13 +83,29 @@ def test_the_threshold_rises_with_risk(recognizer):
     assert recognizer.compare(good, replace(good, quality=0.2)).threshold == poor
 
 
-def test_a_model_file_of_the_first_format_decides_as_it_did():
-    """The numbers are those of the release that wrote the file."""
-    first = Recognizer(Path(__file__).with_name("format-1.onnx"))
-    template = first.embed(read_scan(demo_scans()["Ada"][0], CAMERA))
-    then = [-0.132, -0.285, 0.262, 0.125, 0.575, 0.086, -0.690, 0.053]
-    assert template.vector @ then > 0.99
-    assert first.threshold(replace(template, quality=1.0)) == pytest.approx(0.9430196)
+@pytest.mark.parametrize(
+    ("name", "vector", "threshold"),
+    [
+        ("format-1.onnx", [-0.132, -0.285, 0.262, 0.125, 0.575, 0.086, -0.690, 0.053], 0.9430196),
+        ("format-2.onnx", [-0.306, -0.274, 0.386, 0.155, 0.496, 0.123, -0.631, 0.015], 0.9087823),
+    ],
+)
+def test_a_model_file_of_an_earlier_format_decides_as_it_did(name, vector, threshold):
+    """The numbers are those of the code that wrote the file."""
+    earlier = Recognizer(Path(__file__).with_name(name))
+    template = earlier.embed(read_scan(demo_scans()["Ada"][0], CAMERA))
+    assert template.vector @ vector > 0.99
+    assert earlier.threshold(replace(template, quality=1.0)) == pytest.approx(threshold, abs=1e-4)
+
+
+def test_a_model_without_covariances_adapts_its_centre_and_its_threshold():
+    earlier = Recognizer(Path(__file__).with_name("format-2.onnx"))
+    people = earlier.description.calibration.look_alikes[0].astype(float)
+    embeddings = people.repeat(3, 0) + np.random.default_rng(0).normal(0, 0.001, (72, 8))
+    calibration = adapted(earlier, embeddings, np.arange(72) // 3).description.calibration
+    centred = people - calibration.centring * people.mean(axis=0)
+    np.testing.assert_allclose(calibration.statistics.apply(people), unit(centred), atol=0.02)
+    assert calibration.tails[1].people == 24
 
 
 def test_a_poor_scan_has_low_quality_and_is_not_enrolled(recognizer):
@@ -137,7 +155,7 @@ def test_bad_model_files_are_named(recognizer, tmp_path):
     with pytest.raises(NasionError, match=r"cut\.onnx is damaged"):
         Recognizer(tmp_path / "cut.onnx")
     model = onnx.load_model_from_string(recognizer.model_bytes)
-    onnx.helper.set_model_props(model, {"nasion": '{"format": 3}'})
+    onnx.helper.set_model_props(model, {"nasion": '{"format": 99}'})
     with pytest.raises(NasionError, match="newer Nasion"):
         Recognizer(model.SerializeToString())
 

@@ -124,6 +124,7 @@ def test_only_a_sound_checkpoint_of_the_same_run_is_taken_up(tmp_path):
     assert trainer_at(path).step == 7
     with pytest.raises(NasionError, match="another recipe"):
         trainer_at(path, changes=["seed=1"])
+    assert trainer_at(path, changes=["centring=0.1", "calibration_groups=3"]).step == 7
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(NasionError, match="damaged"):
         trainer_at(path)

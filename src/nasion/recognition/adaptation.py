@@ -9,34 +9,52 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
-from nasion.recognition.calibration import Calibration, Statistics, Tail, unit
+from nasion.recognition.calibration import Calibration, Covariances, Statistics, Tail, unit
 from nasion.recognition.model_file import describe
 from nasion.recognition.recognizer import Recognizer
 
 LEAST_PEOPLE = 3
-_DIRECTIONS = 64
-# With so many people, their covariance counts as much as the network's own. Trusting five people
-# more than this lost true matches for the sixth, and on the unseen population.
-_PRIOR_PEOPLE = 18.0
 _MOST_SCANS = 2000  # Of each split, for the tail.
+# With so few people, or so few repeated scans, real noise counts as much as generated noise.
+_PRIOR_PEOPLE, _PRIOR_SCANS = 2.5, 50.0
+_UNFORESEEN = 0.3  # Noise in every direction, as a share of the mean variance along one.
+_LEAST_WEIGHT = 0.02  # Of any direction, so that `Statistics.spans` can undo its gain.
 
 
-def fit_statistics(embeddings: Array, subjects: Array, centring: float) -> Statistics:
-    """Subtract part of the mean, and shrink the directions in which one person's scans vary.
+def fit_statistics(embeddings: Array, subjects: Array, calibration: Calibration) -> Statistics:
+    """Subtract part of the mean, and weigh each direction by how well it tells people apart.
 
-    The within-person covariance is mixed with the identity, since training on generated people
-    has already made it roughly that; few people therefore move the embedding only a little.
+    A few people say little about how people differ, so that stays as it was generated. The noise
+    moves from the generated toward theirs as there are more of them.
     """
     _, person, counts = np.unique(subjects, return_inverse=True, return_counts=True)
     np.add.at(means := np.zeros((len(counts), embeddings.shape[1])), person, embeddings)
     means /= counts[:, None]
-    residuals = embeddings - means[person]
-    variances, directions = np.linalg.eigh(residuals.T @ residuals)
-    variances *= np.count_nonzero(counts > 1) / _PRIOR_PEOPLE / max(variances.mean(), 1e-30)
-    gains = (1 + variances[::-1]) ** -0.5
-    kept = min(_DIRECTIONS, len(gains) - 1)
-    parts = centring * means.mean(axis=0), directions.T[::-1][:kept], gains[:kept] / gains[kept]
-    return Statistics(*(part.astype(np.float32) for part in parts))
+    mean, residuals, repeats = means.mean(axis=0), embeddings - means[person], np.sum(counts - 1)
+    offset = (calibration.centring * mean).astype(np.float32)
+    if not (generated := calibration.covariances):
+        return replace(Statistics.neutral(len(mean)), offset=offset)
+    noise = generated.within
+    if repeats:
+        trust = 1 / (1 + _PRIOR_PEOPLE / np.count_nonzero(counts > 1) + _PRIOR_SCANS / repeats)
+        noise = noise + trust * (residuals.T @ residuals / repeats - noise)
+    squares, axes = np.linalg.eigh(_weights(generated, noise, unit(mean)))
+    gains = np.sqrt(np.maximum(squares, _LEAST_WEIGHT))
+    return Statistics(offset, axes.T.astype(np.float32), gains.astype(np.float32))
+
+
+def _weights(generated: Covariances, noise: Array, centre: Array) -> Array:
+    """W⁻¹ − (W + B)⁻¹: how the likelihood ratio weighs a difference, for noise W and people B.
+
+    It is scaled to leave generated people as far apart as they were, so that gaps under any two
+    fits compare. Unit embeddings hardly vary along their centre, which keeps a weight of 1.
+    """
+    total, identity = generated.between + generated.within, np.eye(len(noise))
+    noise = noise + _UNFORESEEN * total.diagonal().mean() * identity
+    along = np.outer(centre, centre)
+    weights = np.linalg.inv(noise) - np.linalg.inv(noise + generated.between)
+    weights = (identity - along) @ weights @ (identity - along)
+    return weights * total.trace() / np.sum(weights * total) + along
 
 
 def _log_gaps(embeddings: Array, statistics: Statistics) -> Array:
@@ -56,8 +74,14 @@ def look_alike_tail(look_alikes: Array, statistics: Statistics) -> Tail:
     return Tail("generated look-alikes", groups * people, gaps.size, float(mean), float(deviation))
 
 
-def real_tail(embeddings: Array, subjects: Array, centring: float) -> Tail:
-    """The law of pairs of real people, each pair scored under statistics fitted without it."""
+def real_tail(
+    embeddings: Array, subjects: Array, calibration: Calibration, least_deviation: float
+) -> Tail:
+    """The law of pairs of real people, each pair scored under statistics fitted without it.
+
+    A few people seldom include a close pair, and so understate the spread. `least_deviation` is
+    that of a population large enough to show it.
+    """
     people = np.unique(subjects)
     rng = np.random.default_rng(0)
     if len(people) <= 8:
@@ -67,14 +91,15 @@ def real_tail(embeddings: Array, subjects: Array, centring: float) -> Tail:
     gaps = []
     for split in splits:
         held = np.isin(subjects, split)
-        statistics = fit_statistics(embeddings[~held], subjects[~held], centring)
+        statistics = fit_statistics(embeddings[~held], subjects[~held], calibration)
         rows = rng.permutation(np.flatnonzero(held))[:_MOST_SCANS]
         gaps.append(_log_gaps(embeddings[rows], statistics)[subjects[rows, None] < subjects[rows]])
     pooled = np.concatenate(gaps)
-    # Few people may understate the spread by chance, so it is raised by one standard error.
-    # With many, the pairs themselves show whether the near tail is longer than a normal one.
+    # With many people, the pairs themselves show whether the near tail is longer than a normal one.
     near = (np.quantile(pooled, 1e-3) - pooled.mean()) / NormalDist().inv_cdf(1e-3)
-    deviation = max(pooled.std() * (1 + (2 * len(people)) ** -0.5), near)
+    deviation = max(pooled.std(), near, least_deviation)
+    # The mean is uncertain too, and about half of a gap's variance belongs to the two people.
+    deviation *= (1 + 0.5 / (len(people) - 1)) ** 0.5
     return Tail("real people", len(people), len(pooled), float(pooled.mean()), float(deviation))
 
 
@@ -92,11 +117,9 @@ def refit(calibration: Calibration, embeddings: Array, subjects: Sequence[str]) 
     """The calibration with statistics and tails from these real people, and no earlier ones."""
     check_people(subjects)
     labels = np.unique(subjects, return_inverse=True)[1]
-    statistics = fit_statistics(embeddings, labels, calibration.centring)
-    tails = (
-        look_alike_tail(calibration.look_alikes, statistics),
-        real_tail(embeddings, labels, calibration.centring),
-    )
+    statistics = fit_statistics(embeddings, labels, calibration)
+    generated = look_alike_tail(calibration.look_alikes, statistics)
+    tails = generated, real_tail(embeddings, labels, calibration, generated.deviation)
     return replace(calibration, statistics=statistics, tails=tails, spanned=True)
 
 

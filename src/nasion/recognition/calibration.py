@@ -20,8 +20,8 @@ class Statistics:
 
     Attributes:
         offset: (D,) subtracted first.
-        directions: (K, D) orthonormal directions in which one person's scans vary most.
-        gains: (K,) factors below 1 by which those directions shrink.
+        directions: (K, D) orthonormal directions.
+        gains: (K,) factors by which they are scaled: least where one person's scans vary most.
     """
 
     offset: Array
@@ -52,6 +52,35 @@ class Statistics:
 
     def _scaled(self, vectors: Array, gains: Array) -> Array:
         return vectors - (vectors @ self.directions.T * (1 - gains)) @ self.directions
+
+
+@dataclass(frozen=True, eq=False)
+class Covariances:
+    """How generated embeddings vary, as two (D, D) matrices.
+
+    Attributes:
+        between: From one person of a group to the next, less their scans' noise.
+        within: From one scan of a person to the next.
+    """
+
+    between: Array
+    within: Array
+
+    @classmethod
+    def of(cls, embeddings: Array) -> "Covariances":
+        """Measure them on (groups, people, scans, D) embeddings."""
+        within = _scatter(embeddings)
+        between = _scatter(embeddings.mean(axis=2)) - within / embeddings.shape[2]
+        variances, axes = np.linalg.eigh(between)
+        between = axes * np.maximum(variances, 0) @ axes.T
+        return cls(between.astype(np.float32), within.astype(np.float32))
+
+
+def _scatter(sets: Array) -> Array:
+    """The covariance within the sets of (..., N, D) vectors."""
+    count, size = sets.shape[-2:]
+    rows = (sets - sets.mean(axis=-2, keepdims=True, dtype=float)).reshape(-1, size)
+    return rows.T @ rows / len(rows) * count / (count - 1)
 
 
 @dataclass(frozen=True)
@@ -92,6 +121,8 @@ class Calibration:
         good_quality: Below this quality the threshold rises.
         least_quality: Below this a scan is not enrolled.
         centring: The share of the real people's mean embedding that the statistics subtract.
+        covariances: What the statistics assume until real people show otherwise. Without them,
+            the statistics only subtract.
         spanned: False if the tails were measured on the plain 1 − score, as in format 1.
     """
 
@@ -101,6 +132,7 @@ class Calibration:
     good_quality: float
     least_quality: float
     centring: float
+    covariances: Covariances | None = None
     spanned: bool = True
 
     def threshold(self, false_match_rate: float, vectors: Array, quality: ArrayLike) -> Array:

@@ -10,9 +10,9 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
-from nasion.recognition.calibration import Calibration, Statistics, Tail
+from nasion.recognition.calibration import Calibration, Covariances, Statistics, Tail
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA_KEY = "nasion"
 MODELS = Path(__file__).parents[1] / "models"
 _MOST_BYTES = 1 << 30
@@ -59,6 +59,8 @@ class Description:
         parts = table.pop("calibration")
         if version == 1:
             parts["spanned"] = False
+        if parts.get("covariances"):
+            parts["covariances"] = Covariances(**parts["covariances"])
         parts["statistics"] = Statistics(**parts["statistics"])
         parts["tails"] = tuple(Tail(**tail) for tail in parts["tails"])
         return cls(calibration=Calibration(**parts), **table)

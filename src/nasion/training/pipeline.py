@@ -15,8 +15,9 @@ from nasion.arrays import Array
 from nasion.errors import NasionError
 from nasion.faces.encodings import Encoding
 from nasion.files import write_atomically
+from nasion.parallel import map_in_order
 from nasion.recognition.adaptation import check_people, look_alike_tail, refit
-from nasion.recognition.calibration import Calibration, Statistics, unit
+from nasion.recognition.calibration import Calibration, Covariances, Statistics, unit
 from nasion.recognition.model_file import Description, check_destination, describe
 from nasion.recognition.templates import quality_of
 from nasion.synthesis.morphable import MorphableModel
@@ -33,7 +34,8 @@ from nasion.training.trainer import Progress, Trainer, as_tensor, default_worker
 
 # At this spread, generated faces lie about 2 mm apart; real ones of one ancestry, about 2.5 mm.
 _LOOK_ALIKES = Population(people=24, scans=2, person_spread=(0.75, 0.75), other_sensor=0.0)
-_LOOK_ALIKE_SEED = 2**31 + 1
+_ASSORTED = Population(proportions=(1.0, 0.3))
+_LOOK_ALIKE_SEED, _ASSORTED_SEED = 2**31 + 1, 2**31 + 2
 
 
 @dataclass(frozen=True)
@@ -171,21 +173,29 @@ def _calibrate(
     network: Network, recipe: Recipe, encoding: Encoding, face_model: MorphableModel
 ) -> Calibration:
     """Calibrate on generated people who were not trained on."""
-    vectors, qualities = [], []
-    for group in range(recipe.calibration_groups):
-        rng = np.random.default_rng([_LOOK_ALIKE_SEED, group])
-        vector, quality = embed(
-            network, encode_all(encoding, _LOOK_ALIKES.faces(face_model, rng, rng))
-        )
-        # Pairs of two enrolments alone would lie nearer than the pairs that are compared in use.
-        people = np.arange(_LOOK_ALIKES.people)
-        vectors.append(vector[2 * people + people % 2])
-        qualities.append(quality[1::2])
-    look_alikes = np.array(vectors, np.float16)
+
+    def embedded(population: Population, seed: int) -> tuple[Array, Array]:
+        """Embeddings and qualities, by group, person and scan."""
+
+        def encoded(group: int) -> dict[str, Array]:
+            rng = np.random.default_rng([seed, group])
+            return encode_all(encoding, population.faces(face_model, rng, rng))
+
+        groups = map_in_order(encoded, range(recipe.calibration_groups))
+        vectors, qualities = map(np.array, zip(*(embed(network, g) for g in groups), strict=True))
+        shape = len(vectors), population.people, population.scans
+        return vectors.reshape(*shape, -1), qualities.reshape(shape)
+
+    vectors, qualities = embedded(_LOOK_ALIKES, _LOOK_ALIKE_SEED)
+    # Pairs of two enrolments alone would lie nearer than the pairs that are compared in use.
+    people = np.arange(_LOOK_ALIKES.people)
+    look_alikes = vectors[:, people, people % 2].astype(np.float16)
+    least, good = np.quantile(qualities[..., 1], [0.02, 0.3]).tolist()
+    # On other people than the look-alikes, whom a fit to themselves would set too far apart.
+    covariances = Covariances.of(embedded(_ASSORTED, _ASSORTED_SEED)[0]) if recipe.weighed else None
     statistics = Statistics.neutral(look_alikes.shape[2])
-    least, good = np.quantile(qualities, [0.02, 0.3]).tolist()
     tails = (look_alike_tail(look_alikes, statistics),)
-    return Calibration(statistics, tails, look_alikes, good, least, recipe.centring)
+    return Calibration(statistics, tails, look_alikes, good, least, recipe.centring, covariances)
 
 
 @contextmanager

@@ -77,6 +77,8 @@ class Recipe:
         guided: Mix expressions fitted to the first half of the real people into generation.
         validated: Keep the checkpoint that does best on the other half, not the last.
         centring: The share of the real people's mean embedding that the model subtracts.
+        weighed: Have the statistics weigh the embedding's directions, starting from a further
+            `calibration_groups` of generated people. Otherwise they only subtract.
         calibration_groups: How many groups of 24 generated look-alikes give the threshold.
         seed: Decides the people, the first weights and the order.
     """
@@ -96,6 +98,7 @@ class Recipe:
     guided: bool = True
     validated: bool = True
     centring: float = 1.0
+    weighed: bool = False
     calibration_groups: int = 24
     seed: int = 0
 

@@ -24,6 +24,9 @@ from nasion.training.networks import Network
 from nasion.training.optimisation import Optimiser, reuse_freed_memory
 from nasion.training.recipe import Recipe
 
+# The network's weights do not depend on these.
+_CALIBRATION_SETTINGS = ("centring", "weighed", "calibration_groups")
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -215,6 +218,7 @@ class Trainer:
         recipe, *rest = checkpoint.facts["identity"]
         # Settings that are newer than the checkpoint take their defaults.
         recipe = json.loads(json.dumps(asdict(from_table(Recipe, recipe, str(self.path)))))
+        recipe |= {key: self._identity[0][key] for key in _CALIBRATION_SETTINGS}
         if [recipe, *rest] != self._identity:
             changed = [key for key, value in recipe.items() if value != self._identity[0][key]]
             cause = (
