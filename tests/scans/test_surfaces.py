@@ -1,4 +1,5 @@
 import json
+import struct
 
 import numpy as np
 import pytest
@@ -47,6 +48,24 @@ def test_a_truncated_file_is_called_so(save, name, share):
     data = samples.FILES[name]
     with pytest.raises(NasionError, match=f"{name}: .*truncated"):
         read_scan(save(name, data[: int(share * len(data))]))
+
+
+@pytest.mark.parametrize(("encoding", "order"), [("little", "<"), ("big", ">")])
+@pytest.mark.parametrize("last", [[4, 5, 6], [4, 5, 6, 7]])
+def test_a_long_binary_ply_of_triangles_that_may_end_in_a_quad(save, encoding, order, last):
+    faces = np.random.default_rng(0).integers(len(POINTS), size=(40_000, 3)).tolist()
+    header = (
+        f"ply\nformat binary_{encoding}_endian 1.0\nelement vertex {len(POINTS)}\n"
+        "property float x\nproperty float y\nproperty float z\n"
+        f"element face {len(faces) + 1}\nproperty list uchar int vertex_indices\nend_header\n"
+    )
+    data = header.encode() + POINTS.astype(order + "f4").tobytes()
+    data += b"".join(struct.pack(f"{order}B{len(f)}i", len(f), *f) for f in [*faces, last])
+    scan = read_scan(save("a.ply", data))
+    np.testing.assert_array_equal(scan.points, POINTS)
+    assert scan.triangles.tolist() == faces + [[4, 5, 6], [4, 6, 7]][: len(last) - 2]
+    with pytest.raises(NasionError, match="truncated"):
+        read_scan(save("cut.ply", data[:-1]))
 
 
 def test_obj_with_several_materials_keeps_vertex_count_and_order(save):

@@ -15,6 +15,8 @@ _C_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "
 _TYPES = _C_TYPES | {"float": "f4", "double": "f8", "int64": "i8", "uint64": "u8"}
 _TYPES |= {np.dtype(code).name: code for code in _TYPES.values()}
 _BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
+_CORNERS = ("vertex_indices", "vertex_index")
+_TRIANGLE, _FACES_AT_ONCE = np.dtype([("length", "u1"), ("corners", "V12")]), 16_384
 
 
 class _Property(NamedTuple):
@@ -35,13 +37,13 @@ def parse_ply(file: BinaryIO) -> tuple[Array, Array | None]:
     order, elements = _parse_header(read_header(file, rb"end_header", "PLY"))
     counts = {element.name: element.count for element in elements}
     limits.check_counts(counts.get("vertex", 0), counts.get("face", 0))
-    # Text becomes an array with one cell for each value, and is then walked like binary data.
-    most_values = sum(
-        e.count * (1000 if p.length_type else 1) for e in elements for p in e.properties
-    )
-    body = read_exactly(file) if order else read_numbers(read_exactly(file).data, most_values)
+    if order:
+        body, triangles = _binary_body(file, elements, order)
+    else:  # Text becomes an array with one cell for each value, and is walked like binary data.
+        most = sum(e.count * (1000 if p.length_type else 1) for e in elements for p in e.properties)
+        body, triangles = read_numbers(read_exactly(file).data, most), None
 
-    vertices, triangles, at = None, None, 0
+    vertices, at = None, 0
     for element in elements:
         if vertices is not None and (triangles is not None or not counts.get("face")):
             break
@@ -90,6 +92,39 @@ def _width(code: str | None, order: str) -> int:
     return 0 if code is None else int(code[1]) if order else 1
 
 
+def _binary_body(
+    file: BinaryIO, elements: list[_Element], order: str
+) -> tuple[Array, Array | None]:
+    """The whole body; or, for nearly every mesh, just its vertices' bytes and its triangles."""
+    match elements:
+        case [_Element("vertex", count, own), _Element("face", faces, [corners]), *_] if (
+            not any(p.length_type for p in own)
+            and corners.name in _CORNERS
+            and (_width(corners.length_type, order), _width(corners.type, order)) == (1, 4)
+        ):
+            start = file.tell()
+            body = read_exactly(file, count * sum(_width(p.type, order) for p in own))
+            if (triangles := _plain_triangles(file, faces)) is not None:
+                return body, triangles.view(order + "i4").reshape(-1, 3)
+            file.seek(start)
+    return read_exactly(file), None
+
+
+def _plain_triangles(file: BinaryIO, count: int) -> Array | None:
+    """The corners, if each face is a byte that says 3 and three 32-bit indices.
+
+    They pass through a buffer that stays in the processor's cache, however large the mesh.
+    """
+    limits.check_counts(0, count)
+    corners, buffer = np.empty(count, "V12"), np.empty(_FACES_AT_ONCE, _TRIANGLE)
+    for first in range(0, count, _FACES_AT_ONCE):
+        records = buffer[: count - first]
+        if file.readinto(records) < records.nbytes or (records["length"] != 3).any():  # type: ignore[attr-defined]
+            return None
+        corners[first : first + len(records)] = records["corners"]
+    return corners
+
+
 def _coordinates(rows: Array, properties: list[_Property], order: str) -> Array:
     if order and properties == [_Property(axis, properties[0].type, None) for axis in "xyz"]:
         return rows.view(order + properties[0].type)
@@ -105,13 +140,7 @@ def _read_lists(
     body: Array, at: int, element: _Element, widths: Array, order: str
 ) -> tuple[int, Array]:
     """Where an element with lists ends, and the triangles of its polygons."""
-    wanted = np.array([p.name in ("vertex_indices", "vertex_index") for p in element.properties])
-    if order and wanted.tolist() == [True] and widths.tolist() == [[1, 4]]:
-        # Nearly every binary file: each face is a byte that says 3, and three 32-bit indices.
-        records = body[at : (end := at + 13 * element.count)]
-        if end <= len(body) and (records[::13] == 3).all():
-            corners = records.view([("length", "u1"), ("corners", "V12")])["corners"]
-            return end, corners.copy().view(order + "i4").reshape(-1, 3)
+    wanted = np.array([p.name in _CORNERS for p in element.properties])
     room = min(element.count, len(body) // 4) if wanted.any() else 0
     walk = (body, at, element.count, widths, wanted, order == ">")
     end, count = _walk_lists(*walk, triangles := np.empty((room, 3), np.int32))
