@@ -2,6 +2,7 @@
 
 import gc
 import json
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from importlib import import_module
@@ -101,10 +102,9 @@ def warn(text: object) -> None:
 
 def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
     """Yield the items, with a progress bar where standard error is a terminal."""
-    from rich.console import Console
-    from rich.progress import track
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import track
 
-    console = Console(stderr=True)
-    yield from track(
-        items, label, total, console=console, transient=True, disable=not console.is_terminal
-    )
+        items = track(items, label, total, console=Console(stderr=True), transient=True)
+    yield from items
