@@ -53,7 +53,7 @@ def rows(folder):
     usual = {}
     for name, job in (("`enroll --folder`", enroll), ("`embed`", embed)):
         runs = [partial(job, small), partial(job, large), partial(job, large, CORES[:1])]
-        usual[name], two, one = in_turn(*runs, rounds=3)
+        usual[name], two, one = in_turn(*runs, rounds=9)
         yield row(f"{name}, {PEOPLE * SCANS} frames", usual[name], large=two)
         yield row(f"{name}, {10 * PEOPLE * SCANS:,} frames", two, "On one core", one)
     for words in (("evaluate",), ("adapt", "--out", folder / "adapted.onnx")):
