@@ -86,8 +86,16 @@ def test_the_threshold_rises_with_risk(recognizer):
 @pytest.mark.parametrize(
     ("name", "vector", "threshold"),
     [
-        ("format-1.onnx", [-0.132, -0.285, 0.262, 0.125, 0.575, 0.086, -0.690, 0.053], 0.9430196),
-        ("format-2.onnx", [-0.306, -0.274, 0.386, 0.155, 0.496, 0.123, -0.631, 0.015], 0.9087823),
+        (
+            "format-1.onnx",
+            [-0.132, -0.285, 0.262, 0.125, 0.575, 0.086, -0.690, 0.053],
+            pytest.approx(0.9430196),
+        ),
+        (
+            "format-2.onnx",
+            [-0.306, -0.274, 0.386, 0.155, 0.496, 0.123, -0.631, 0.015],
+            pytest.approx(0.9087823, abs=1e-4),  # It depends on the vector, and so on rounding.
+        ),
     ],
 )
 def test_a_model_file_of_an_earlier_format_decides_as_it_did(name, vector, threshold):
@@ -95,7 +103,7 @@ def test_a_model_file_of_an_earlier_format_decides_as_it_did(name, vector, thres
     earlier = Recognizer(Path(__file__).with_name(name))
     template = earlier.embed(read_scan(demo_scans()["Ada"][0], CAMERA))
     assert template.vector @ vector > 0.99
-    assert earlier.threshold(replace(template, quality=1.0)) == pytest.approx(threshold, abs=1e-4)
+    assert earlier.threshold(replace(template, quality=1.0)) == threshold
 
 
 def test_a_model_without_covariances_adapts_its_centre_and_its_threshold():

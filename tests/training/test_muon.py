@@ -4,9 +4,9 @@ import torch
 from nasion.training.muon import Muon, orthogonalised
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(("dtype", "share"), [(torch.float32, 0.03), (torch.bfloat16, 0.04)])
 @pytest.mark.parametrize("shape", [(16, 40), (160, 80), (70, 20, 3, 3)])
-def test_three_steps_end_where_those_of_torchs_muon_do(shape, dtype):
+def test_three_steps_end_where_those_of_torchs_muon_do(shape, dtype, share):
     torch.manual_seed(0)
     first = 0.1 * torch.randn(shape)
     own, flat = first.clone(), first.flatten(1).clone()
@@ -20,7 +20,7 @@ def test_three_steps_end_where_those_of_torchs_muon_do(shape, dtype):
         flat.grad = own.grad.flatten(1).clone()
         ours.step()
         theirs.step()
-    assert (own.flatten(1) - flat).norm() < 0.04 * (own - first).norm()
+    assert (own.flatten(1) - flat).norm() < share * (own - first).norm()
 
 
 @pytest.mark.parametrize(("dtype", "rounding"), [(torch.float32, 0.01), (torch.bfloat16, 0.2)])
