@@ -50,6 +50,15 @@ def test_holes_steps_and_grazing_surfaces():
     assert seen == [False, True]
 
 
+def test_light_from_the_chest_pushes_back_what_faces_down_by_more_in_some_frames():
+    ridge = FLAT + 1.5 * np.abs(np.arange(len(FLAT), dtype="f4") - 50)[:, None]  # Slopes of 45°.
+    rng = np.random.default_rng(0)
+    errors = np.array([measure(ridge, 700.0, Sensor(bounce_mm=10), rng) - ridge for _ in range(80)])
+    assert not errors[:, :50].any()
+    shares = errors[:, 70, 9] / (10 * np.sin(np.pi / 4))
+    assert [shares.min(), shares.mean(), shares.max()] == pytest.approx([0.3, 1, 1.7], abs=0.1)
+
+
 def test_a_shot_knows_where_its_nose_is_under_a_wrong_principal_point():
     taken = shot(yaw=20, shear=(0.1, -0.2), noise_mm=0.0)
     assert np.linalg.norm(taken.scan().points - taken.nose_tip_mm, axis=1).min() < 2
