@@ -50,13 +50,22 @@ def test_holes_steps_and_grazing_surfaces():
     assert seen == [False, True]
 
 
-def test_light_from_the_chest_pushes_back_what_faces_down_by_more_in_some_frames():
+def test_light_from_the_chest_pushes_back_what_faces_down():
     ridge = FLAT + 1.5 * np.abs(np.arange(len(FLAT), dtype="f4") - 50)[:, None]  # Slopes of 45°.
-    rng = np.random.default_rng(0)
-    errors = np.array([measure(ridge, 700.0, Sensor(bounce_mm=10), rng) - ridge for _ in range(80)])
-    assert not errors[:, :50].any()
-    shares = errors[:, 70, 9] / (10 * np.sin(np.pi / 4))
-    assert [shares.min(), shares.mean(), shares.max()] == pytest.approx([0.3, 1, 1.7], abs=0.1)
+    error_mm = measure(ridge, 700.0, Sensor(bounce_mm=10), np.random.default_rng(0)) - ridge
+    assert not error_mm[:50].any()
+    np.testing.assert_allclose(error_mm[52:-1, 1:-1], 10 * np.sin(np.pi / 4), atol=0.01)
+
+
+def test_each_time_of_flight_frame_draws_its_own_extra_bounce():
+    def bounces(sensors, extra_mm):
+        rng = np.random.default_rng(0)
+        group = Population(1, 24, sensors=sensors, other_sensor=0.0, extra_bounce_mm=extra_mm)
+        return np.array([taken.sensor.bounce_mm for taken in group.shots(model(), rng, rng)])
+
+    extra_mm = bounces((1, 0, 0, 0), 12.0) - bounces((1, 0, 0, 0), 0.0)
+    assert 0 < extra_mm.min() < 2 and 10 < extra_mm.max() < 12
+    assert not bounces((0, 1, 0, 0), 12.0).any()
 
 
 def test_a_shot_knows_where_its_nose_is_under_a_wrong_principal_point():

@@ -59,6 +59,8 @@ class Population:
         occlusion: The chance of glasses, a hand, a mask or a held object.
         coarse_mesh: The chance that a scan is reduced to triangles of 5 to 12 mm.
         skin_mm: Standard deviation of the soft tissue's movement between scans.
+        extra_bounce_mm: The most that a time-of-flight frame adds to its sensor's `bounce_mm`.
+            Clothes and posture change the light from the chest, so each frame draws its own.
     """
 
     people: int = 32
@@ -72,6 +74,7 @@ class Population:
     occlusion: float = 0.35
     coarse_mesh: float = 0.03
     skin_mm: float = 0.3
+    extra_bounce_mm: float = 0.0
 
     def __post_init__(self) -> None:
         if min(self.people, self.scans) < 1:
@@ -129,6 +132,9 @@ class Population:
                     sensor = replace(usual, noise_mm=max(rng.uniform(-3, 9), 0))
                 if rng.random() < self.other_sensor:
                     sensor = random_sensor(rng.choice(SENSOR_KINDS, p=odds), rng)
+                if self.extra_bounce_mm and sensor.bounce_mm:
+                    extra_mm = self.extra_bounce_mm * rng.random()
+                    sensor = replace(sensor, bounce_mm=sensor.bounce_mm + extra_mm)
                 yield shoot(subject, pose, sensor, rng, distance_mm=rng.uniform(350, 1100))
 
     def faces(

@@ -23,7 +23,6 @@ class Sensor:
         squash: Share of all depth differences lost to light that scatters in the lens.
         slope_bias_mm: How much too far a surface reads when it is seen edge-on.
         bounce_mm: How much too far a surface reads that faces down, toward the lit chest.
-            Clothes and posture change that light, so a frame gets 0.3 to 1.7 times as much.
         bowl_mm: How much too far the surface reads 70 mm from the middle of the frame.
         warp_mm: Standard deviation of a bias that varies slowly across the frame.
         blotch_mm: Standard deviation of noise that neighbouring pixels share.
@@ -66,8 +65,8 @@ def random_sensor(kind: str, rng: np.random.Generator) -> Sensor:
 
     The time-of-flight ranges surround what real Kinect v2 frames of three people show: noise of
     1.2 mm shared over about a pixel, 0.5 mm more in each pixel, a flattening of 0.2, 12 mm of
-    slope bias, 4 mm of bowl, and a shear of 0.15 where frames were cropped without their
-    intrinsics. The bounce is as large as a network needs to have met to know a real lowered head.
+    slope bias, 4 mm each of bounce and bowl, and a shear of 0.15 where frames were cropped without
+    their intrinsics.
     """
     u = rng.uniform
     pixel_mm = u(3.0, 4.6) if rng.random() < 0.1 else None
@@ -78,7 +77,7 @@ def random_sensor(kind: str, rng: np.random.Generator) -> Sensor:
             flattening=u(0.08, 0.32),
             squash=u(-0.01, 0.1),
             slope_bias_mm=u(3, 16),
-            bounce_mm=u(3, 14),
+            bounce_mm=u(0, 5),
             bowl_mm=u(-1, 5),
             warp_mm=u(0.3, 0.8),
             blotch_mm=u(0.8, 1.5),
@@ -132,13 +131,12 @@ def _facing(depth_mm: Array, pixel_mm: float) -> Array:
     return facing
 
 
-def _multipath(z: Array, facing: Array, sensor: Sensor, rng: np.random.Generator) -> Array:
+def _multipath(z: Array, facing: Array, sensor: Sensor) -> Array:
     """The depth that light from the rest of the body adds to each pixel of a face."""
     down = np.maximum(np.gradient(z, np.float32(sensor.pixel_mm), axis=0) * facing, 0)
     y, x = ((np.arange(n, dtype=np.float32) - n / 2) * (sensor.pixel_mm / 70) for n in z.shape)
     bowl = np.minimum(y[:, None] ** 2 + x**2 / 2, 2)
-    bounce_mm = sensor.bounce_mm * rng.uniform(0.3, 1.7)
-    return np.float32(bounce_mm) * np.minimum(down, 1) + np.float32(sensor.bowl_mm) * bowl
+    return np.float32(sensor.bounce_mm) * np.minimum(down, 1) + np.float32(sensor.bowl_mm) * bowl
 
 
 def _smooth_noise(shape: tuple[int, ...], sigma_px: float, rng: np.random.Generator) -> Array:
@@ -174,7 +172,7 @@ def measure(depth_mm: Array, face_mm: float, sensor: Sensor, rng: np.random.Gene
     facing = _facing(z, sensor.pixel_mm)
     slope = 1 - facing
     if sensor.bounce_mm or sensor.bowl_mm:
-        z += _multipath(z, facing, sensor, rng)
+        z += _multipath(z, facing, sensor)
     noise = np.float32(sensor.noise_mm) * rng.standard_normal(shape, np.float32)
     if sensor.blotch_mm:
         noise += np.float32(sensor.blotch_mm) * _smooth_noise(shape, sensor.blotch_px, rng)
