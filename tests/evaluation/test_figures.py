@@ -28,7 +28,7 @@ class Model:
 def needed(quality, comparisons=1):
     """A pair's threshold, from its poorer quality: the model's, and the rise for clean scans."""
     usual = Model().thresholds(None, quality, comparisons)
-    return usual + 0.2 * np.clip((quality - 0.69) / 0.05, 0, 1) * (1 - usual)
+    return usual + 0.25 * np.clip((quality - 0.69) / 0.05, 0, 1) * (1 - usual)
 
 
 def sample(name, subject, vector, quality=1.0, video="", **columns):

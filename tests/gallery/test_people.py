@@ -71,7 +71,7 @@ def test_the_threshold_follows_the_poorer_quality_and_the_head_count(gallery):
         gallery.recognizer.thresholds(None, 1.0, 3),
         gallery.identify(face(1)).candidates[0],
     )
-    assert best.threshold == pytest.approx(usual + 0.2 * (1 - usual))  # Both scans are clean.
+    assert best.threshold == pytest.approx(usual + 0.25 * (1 - usual))  # Both scans are clean.
 
 
 def test_a_stranger_cannot_be_added_to_a_name(gallery):

@@ -69,7 +69,7 @@ def test_two_fusions_must_be_nearer_than_two_scans_by_their_spread(recognizer):
 def test_two_clean_scans_must_be_nearer_and_fusion_does_not_count_twice():
     clean, noisy, fused = Side(0.8, 0, 0.9), Side(0.8, 0, 0.6), Side(0.8, 0.04, 0.9)
     assert pair_threshold(clean, noisy) == pair_threshold(noisy, clean) == 0.8
-    assert pair_threshold(clean, clean) == pytest.approx(0.84)
+    assert pair_threshold(clean, clean) == pytest.approx(0.85)
     assert pair_threshold(fused, fused) == pytest.approx(0.86)
 
 

@@ -11,7 +11,7 @@ from nasion.arrays import Array
 from nasion.recognition.calibration import unit
 
 # Between these qualities of the poorer scan, the gap that a pair may have shrinks by this share.
-_CLEAN, _CLEAN_SHARE = (0.69, 0.74), 0.2
+_CLEAN, _CLEAN_SHARE = (0.69, 0.74), 0.25
 
 
 @dataclass(frozen=True, eq=False, slots=True)
