@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 DATA ?= ../shared/data
 FACE_MODEL ?= runs/ict-facekit
+TRAIN = $(BIN)/nasion train --face-model $(FACE_MODEL) --real $(DATA)/kinect-six/scans.csv \
+	--camera src/nasion/demo/people/camera.json
 
 .PHONY: demo test lint benchmark speed default-model detector demo-people
 
@@ -24,8 +26,8 @@ speed: .venv/.benchmark
 
 # What the package ships, made again. Each needs ICT-FaceKit, which is downloaded once.
 default-model: .venv/.dev $(FACE_MODEL)
-	$(BIN)/nasion train --recipe default --face-model $(FACE_MODEL) --out runs/default.onnx \
-		--real $(DATA)/kinect-six/scans.csv --camera src/nasion/demo/people/camera.json
+	$(TRAIN) --recipe default --out runs/unfinished.onnx
+	$(TRAIN) --recipe default-finish --start runs/unfinished.onnx --out runs/default.onnx
 
 detector: .venv/.dev $(FACE_MODEL)
 	$(BIN)/python -m nasion.training.detector $(FACE_MODEL) runs

@@ -1,7 +1,7 @@
 """The default recipe's parts, and its export."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -46,9 +46,11 @@ def test_a_trained_model_file_agrees_with_pytorch(tmp_path):
     assert np.ptp(vectors, axis=0).max() > 1e-3
 
 
-def test_the_shipped_default_was_made_by_the_default_recipe():
-    provenance = nasion.Recognizer().description.provenance
-    assert provenance["recipe"] == json.loads(json.dumps(asdict(load_recipe("default").in_full())))
+def test_the_shipped_default_was_made_by_the_finishing_recipe():
+    provenance, recipe = nasion.Recognizer().description.provenance, load_recipe("default-finish")
+    assert provenance["recipe"] == json.loads(json.dumps(asdict(recipe.in_full())))
+    first, last = load_recipe("default").parts(), recipe.parts()
+    assert first.encoding == last.encoding and replace(first.backbone, blend=0.0) == last.backbone
 
 
 @pytest.mark.parametrize(

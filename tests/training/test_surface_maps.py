@@ -41,5 +41,5 @@ def test_variation_puts_no_surface_where_none_was_seen():
     torch.manual_seed(0)
     surface = maps(torch.randn(32, 64, 64))
     surface[::2, :, :, :30] = 0
-    offset, density, _ = varied(surface, torch.Size((1, 8, 4)), 0.0).unbind(1)
+    offset, density, _ = varied(surface, torch.Size((1, 8, 4)), 0.0, 0.7).unbind(1)
     assert not offset[density == 0].any() and offset[density > 0].all()

@@ -71,14 +71,14 @@ class Bands(nn.Module):
         return folded.unflatten(1, (len(self.blur) // 4, -1, self.channels)).permute(0, 3, 1, 2)
 
 
-def varied(surface: Tensor, people: torch.Size, progress: float) -> Tensor:
+def varied(surface: Tensor, people: torch.Size, progress: float, blend: float) -> Tensor:
     """Maps of new people from those of (groups, people, scans), which may be overwritten.
 
     A network that meets the same people ten times learns them by heart, which blending them
     prevents. But a blend also lends a person's scans some noise in common, which the network
-    learns to take for identity, so it fades out between 40% and 80% of the run.
+    learns to take for identity, so its angle fades from `blend` between 40% and 80% of the run.
     """
-    angle = 0.7 * min(max(2 - progress / 0.4, 0), 1)
+    angle = blend * min(max(2 - progress / 0.4, 0), 1)
     relief = _blotches(surface)
     if angle:
         relief.unflatten(0, people).add_(_blend(surface, people, angle)[:, :, None])

@@ -56,14 +56,14 @@ class _SurfaceNet(Backbone):
         )
         self.describe_whole = nn.Linear(hidden, settings.whole, bias=False)
         self.dimension = settings.per_patch * rows * columns + settings.whole + 1
-        self.anchor = settings.anchor
+        self.anchor, self.blend = settings.anchor, settings.blend
         self.register_buffer("centre", torch.zeros(self.dimension - 1))
         self.register_buffer("size", torch.ones(()))
         self.context_width = hidden + (kept + Bands.channels) * rows * columns
 
     def augment(self, inputs: list[Tensor], people: torch.Size, progress: float) -> list[Tensor]:
         """Make new people of the batch's."""
-        return [varied(inputs[0], people, progress)]
+        return [varied(inputs[0], people, progress, self.blend)]
 
     def forward(self, surface: Tensor) -> Features:
         """Outside training, the mean of the vectors of the face and of its mirror image."""
@@ -112,6 +112,7 @@ class SurfaceNet:
         anchor: The embedding's last number, a constant, as a multiple of the RMS length of the
             rest. With it the cosine falls with the plain distance between faces, however far
             their population lies from the average face.
+        blend: The angle, in radians, by which early training turns each person toward another.
     """
 
     widths: tuple[int, ...] = (64, 128)
@@ -121,6 +122,7 @@ class SurfaceNet:
     per_patch: int = 7
     whole: int = 31
     anchor: float = 4.0
+    blend: float = 0.7
 
     def __post_init__(self) -> None:
         if (len(self.widths), len(self.blocks)) != (2, 3):
