@@ -213,5 +213,7 @@ def _process_group(device_name: str | None) -> Iterator[torch.device]:
     distributed.init_process_group("nccl" if name == "cuda" else "gloo")
     try:
         yield device
+        # A process can abort if Python exits while gloo's thread still holds its last tensor.
+        distributed.barrier()
     finally:
         distributed.destroy_process_group()
