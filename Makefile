@@ -30,7 +30,7 @@ default-model: .venv/.dev $(FACE_MODEL)
 	$(TRAIN) --recipe default-finish --start runs/unfinished.onnx --out runs/default.onnx
 
 detector: .venv/.dev $(FACE_MODEL)
-	$(BIN)/python -m nasion.training.detector $(FACE_MODEL) runs
+	$(BIN)/python -m nasion.training.finder.detector $(FACE_MODEL) runs
 
 demo-people: .venv/.core $(FACE_MODEL)
 	$(BIN)/nasion synth runs/demo-people --people 5 --scans 4 --sensor laser --seed 1 \

@@ -15,7 +15,7 @@ from benchmarks.population import DATA, Shot, found_faces
 from nasion import Camera, Face, NasionError, Recognizer, Template, find_face, read_scan
 from nasion.arrays import Array
 from nasion.evaluation.datasets import Record, load_dataset
-from nasion.evaluation.protocols import NOISE_VARIANCES_MM2
+from nasion.evaluation.datasets.protocols import NOISE_VARIANCES_MM2
 from nasion.parallel import try_each
 from nasion.recognition import shipped_models
 from nasion.recognition.adaptation import adapted, fit_statistics

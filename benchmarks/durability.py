@@ -19,7 +19,7 @@ import numpy as np
 
 from benchmarks.stand_in import StandInRecognizer, stand_in_face
 from nasion.gallery import Gallery, StorageError
-from nasion.gallery.store import Store
+from nasion.gallery.storage.store import Store
 
 FORK = multiprocessing.get_context("fork")  # Children start warm, with nothing to import.
 

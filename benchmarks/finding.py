@@ -12,8 +12,8 @@ import nasion
 from benchmarks.population import DATA
 from nasion.geometry.rotations import head_rotation, random_rotation
 from nasion.parallel import map_in_order, try_each
-from nasion.synthesis.builtin import builtin_model
-from nasion.synthesis.expressions import random_expression
+from nasion.synthesis.face_models.builtin import builtin_model
+from nasion.synthesis.face_models.expressions import random_expression
 from nasion.synthesis.props import Mesh
 from nasion.synthesis.scenes import Shot, dress, faceless_subject, shoot, surroundings
 from nasion.synthesis.sensor import SENSOR_KINDS, random_sensor

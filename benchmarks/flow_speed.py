@@ -15,7 +15,7 @@ from benchmarks.accuracy import table
 from nasion.faces.runtime import open_network
 from nasion.training.export import to_onnx
 from nasion.training.finetuning import Start
-from nasion.training.flow import ContinuousFlow
+from nasion.training.heads.flow import ContinuousFlow
 
 ERROR = 1e-4  # Of g(z) against a solution in double precision, relative to its length.
 BATCH, ROUNDS = 300, 5

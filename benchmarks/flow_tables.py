@@ -16,15 +16,15 @@ from benchmarks import population
 from benchmarks.accuracy import kinect_faces, table
 from benchmarks.matchers import Faces
 from nasion.arrays import Array
-from nasion.evaluation.embedding_pictures import VARIANCES_MM2, NoisyEmbeddings
+from nasion.encodings import Encoding
 from nasion.evaluation.metrics import Roc, ranks
-from nasion.faces.encodings import Encoding
+from nasion.evaluation.report.embedding_pictures import VARIANCES_MM2, NoisyEmbeddings
 from nasion.recognition.calibration import unit
 from nasion.synthesis.clean_and_noisy import with_noise
-from nasion.synthesis.models import load_face_model
+from nasion.synthesis.face_models.loading import load_face_model
+from nasion.training.data.groups import GeneratedGroups, encode_all
 from nasion.training.finetuning import Start
-from nasion.training.groups import GeneratedGroups, encode_all
-from nasion.training.heads import GaussianHead
+from nasion.training.heads.distributions import GaussianHead
 from nasion.training.networks import Network
 from nasion.training.pipeline import build_network
 from nasion.training.recipe import load_recipe

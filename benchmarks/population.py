@@ -19,7 +19,7 @@ from trimesh.creation import icosphere
 import nasion
 from nasion import Camera, Face, Scan, find_face
 from nasion.arrays import Array
-from nasion.evaluation.protocols import NOISE_VARIANCES_MM2
+from nasion.evaluation.datasets.protocols import NOISE_VARIANCES_MM2
 from nasion.faces.face import crop_face
 from nasion.geometry.rotations import head_rotation
 from nasion.parallel import try_each
@@ -37,7 +37,7 @@ _SOURCES = [Path(__file__).read_bytes()] + [
         "geometry/*",
         "synthesis/render.py",
         "scans/scan.py",
-        "scans/unprojection.py",
+        "scans/cameras/unprojection.py",
     )
     for path in sorted(Path(nasion.__file__).parent.glob(pattern))
     if path.suffix in (".py", ".npy", ".npz", ".onnx")

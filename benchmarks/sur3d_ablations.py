@@ -12,17 +12,17 @@ import torch
 from benchmarks.population import DATA
 from nasion import Camera, Face
 from nasion.arrays import Array
+from nasion.encodings import Encoding
 from nasion.evaluation.datasets import load_dataset
 from nasion.evaluation.metrics import ranks
-from nasion.faces.encodings import Encoding
-from nasion.synthesis.models import load_face_model
-from nasion.synthesis.morphable import MorphableModel
+from nasion.synthesis.face_models.loading import load_face_model
+from nasion.synthesis.face_models.morphable import MorphableModel
 from nasion.synthesis.population import People
-from nasion.training.groups import encode_all
-from nasion.training.guidance import guide
+from nasion.training.data.groups import encode_all
+from nasion.training.data.guidance import guide
+from nasion.training.data.real import RealFaces, validation_loss
 from nasion.training.networks import Network
 from nasion.training.pipeline import build_network, embed
-from nasion.training.real import RealFaces, validation_loss
 from nasion.training.recipe import Recipe, load_recipe
 from nasion.training.trainer import Trainer
 

@@ -12,9 +12,9 @@ from nasion.evaluation.datasets import load_dataset
 from nasion.faces.picture import BACKGROUND, contact_sheet, face_picture, save_picture
 from nasion.geometry.radial import outermost, unproject
 from nasion.geometry.voxels import local_planes
-from nasion.synthesis.fitting import Fit, Fitter, on_face
-from nasion.synthesis.models import load_face_model
-from nasion.training.real import RealFaces
+from nasion.synthesis.face_models.fitting import Fit, Fitter, on_face
+from nasion.synthesis.face_models.loading import load_face_model
+from nasion.training.data.real import RealFaces
 
 SIZE, SHOWN, RANGE_MM = 200, 4, 5.0
 

@@ -9,17 +9,17 @@ import torch
 from torch import Tensor, nn
 
 from nasion.arrays import Array
+from nasion.encodings.point_hierarchy import PointHierarchy, pca_normals
 from nasion.faces import Face
-from nasion.faces.hierarchy import PointHierarchy, pca_normals
 from nasion.faces.runtime import open_network
 from nasion.geometry.neighbours import ball_query
 from nasion.geometry.sampling import farthest_points, scrambled
-from nasion.synthesis.builtin import builtin_model
+from nasion.synthesis.face_models.builtin import builtin_model
 from nasion.synthesis.gpmm import Gpmm
+from nasion.training.backbones.sur3d import Pointwise
 from nasion.training.export import to_onnx
 from nasion.training.pipeline import build_network
 from nasion.training.recipe import load_recipe
-from nasion.training.sur3d import Pointwise
 
 PAPER = PointHierarchy()
 NORMAL_NEIGHBOURS = 20  # The libraries' normals use fewer points than our radius holds.

@@ -6,7 +6,7 @@ import numpy as np
 
 from nasion.geometry.meshes import sample_surface, triangle_areas
 from nasion.geometry.rotations import head_rotation
-from nasion.synthesis.builtin import builtin_model
+from nasion.synthesis.face_models.builtin import builtin_model
 from nasion.synthesis.props import Mesh
 from nasion.synthesis.scenes import shoot
 from nasion.synthesis.sensor import Sensor

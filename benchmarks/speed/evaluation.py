@@ -10,7 +10,7 @@ from nasion import Recognizer, Template, find_face, read_scan
 from nasion.demo import CAMERA, demo_scans
 from nasion.evaluation.datasets import Record
 from nasion.evaluation.embedding import Sample
-from nasion.evaluation.figures import measure
+from nasion.evaluation.rates import measure
 from nasion.evaluation.scoring import Trial
 from nasion.parallel import map_in_order
 

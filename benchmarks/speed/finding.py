@@ -9,7 +9,7 @@ import trimesh
 from benchmarks.speed import inputs
 from benchmarks.speed.measuring import CORES, cost, row
 from nasion import Recognizer, Scan, find_face, read_scan
-from nasion.faces.encodings import ENCODINGS
+from nasion.encodings import ENCODINGS
 from nasion.faces.runtime import open_network
 from nasion.recognition import shipped_models
 from nasion.settings import choose

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.speed.measuring import CORES, cost, in_turn, row
 from benchmarks.stand_in import StandInRecognizer, stand_in_face
 from nasion import Gallery, Recognizer
-from nasion.gallery.store import Store, Templates
+from nasion.gallery.storage.store import Store, Templates
 
 SIZES, PROBES = (10, 1000, 100_000, 1_000_000), 60
 BATCH, SHARED = 10_000, 1.0

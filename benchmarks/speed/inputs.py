@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nasion.synthesis.builtin import builtin_model
 from nasion.synthesis.dataset import write_dataset
+from nasion.synthesis.face_models.builtin import builtin_model
 from nasion.synthesis.population import Population
 from nasion.synthesis.props import Mesh
 

@@ -10,8 +10,8 @@ from benchmarks.speed import inputs
 from benchmarks.speed.measuring import CORES, Cost, cost, row
 from nasion.geometry.rotations import head_rotation
 from nasion.synthesis import render_depth
-from nasion.synthesis.builtin import builtin_model
 from nasion.synthesis.dataset import CAMERA
+from nasion.synthesis.face_models.builtin import builtin_model
 from nasion.synthesis.scenes import FACING_CAMERA
 
 GROUPS, STEPS = 8, 30
@@ -35,7 +35,7 @@ def cast_by_open3d(mesh, shape):
 def training_rows(folder):
     import torch
 
-    from nasion.training.groups import GeneratedGroups
+    from nasion.training.data.groups import GeneratedGroups
     from nasion.training.optimisation import flushing_denormals
     from nasion.training.pipeline import build_network
     from nasion.training.recipe import load_recipe

@@ -6,7 +6,7 @@ import pytest
 from benchmarks.stand_in import StandInRecognizer, stand_in_face
 from nasion.gallery import Gallery
 from nasion.gallery.index import Index, rough_scores
-from nasion.gallery.store import Store, Templates
+from nasion.gallery.storage.store import Store, Templates
 
 
 def test_the_kernel_agrees_with_numpy():

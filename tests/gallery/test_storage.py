@@ -11,8 +11,9 @@ from benchmarks import durability
 from benchmarks.durability import enrol_people
 from benchmarks.stand_in import StandInRecognizer
 from benchmarks.stand_in import stand_in_face as face
-from nasion.gallery import Gallery, StorageError, sqlite
-from nasion.gallery.store import Store, Templates
+from nasion.gallery import Gallery, StorageError
+from nasion.gallery.storage import sqlite
+from nasion.gallery.storage.store import Store, Templates
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from nasion.faces.average import STEP_MM, average_face
-from nasion.faces.bumps import RELIEF_SIZE, RELIEF_STEP_MM, _frames, reliefs
+from nasion.faces.detection.bumps import RELIEF_SIZE, RELIEF_STEP_MM, _frames, reliefs
 from nasion.geometry import fields, meshes, radial, registration, rotations, voxels
 
 seeds = st.integers(0, 2**32 - 1)

@@ -11,8 +11,8 @@ from scans.samples import CLOUDS, MESHES, POINTS, TRIANGLES
 
 from nasion import NasionError, NoFaceError
 from nasion.scans import Scan, read_scan
-from nasion.scans.numerals import read_numbers
-from nasion.scans.wavefront import read_obj
+from nasion.scans.formats.numerals import read_numbers
+from nasion.scans.formats.wavefront import read_obj
 
 
 def assert_is_the_mesh(scan):

@@ -8,12 +8,13 @@ from people import model, shot
 from nasion import Camera, NasionError, Scan
 from nasion.faces.average import SIZE, STEP_MM
 from nasion.geometry.radial import outermost
-from nasion.synthesis import ict, props, render_depth
+from nasion.synthesis import props, render_depth
 from nasion.synthesis.dataset import write_dataset
+from nasion.synthesis.face_models import ict
+from nasion.synthesis.face_models.proportions import proportion_modes
 from nasion.synthesis.population import Population
-from nasion.synthesis.proportions import proportion_modes
 from nasion.synthesis.sensor import Sensor, measure
-from nasion.training.average import learn_average
+from nasion.training.finder.average import learn_average
 
 FLAT = np.full((200, 200), 700, np.float32)
 

@@ -10,14 +10,14 @@ from commands import run
 from people import model, shot
 
 import nasion
-from nasion.faces.bumps import Voxels
-from nasion.faces.detector import guesses
-from nasion.faces.encodings import SurfaceEncoding
+from nasion.encodings import SurfaceEncoding
+from nasion.faces.detection.bumps import Voxels
+from nasion.faces.detection.detector import guesses
 from nasion.faces.runtime import open_network
 from nasion.training.checkpoint import Checkpoint
-from nasion.training.detector import Guess, train_detector
-from nasion.training.groups import encode_all
-from nasion.training.losses import Contrastive
+from nasion.training.data.groups import encode_all
+from nasion.training.finder.detector import Guess, train_detector
+from nasion.training.losses.contrastive import Contrastive
 from nasion.training.pipeline import build_network, embed
 from nasion.training.recipe import load_recipe
 

@@ -12,9 +12,9 @@ from training import small_run
 from training.small_run import Noise, finished, trainer_at
 
 from nasion import NasionError
-from nasion.synthesis.builtin import builtin_model
+from nasion.synthesis.face_models.builtin import builtin_model
 from nasion.training.checkpoint import Checkpoint
-from nasion.training.groups import GeneratedGroups
+from nasion.training.data.groups import GeneratedGroups
 from nasion.training.recipe import load_recipe
 from nasion.training.trainer import default_workers
 

@@ -17,7 +17,7 @@ _MODULES = (
     "gallery",
     "evaluate",
     "adapt",
-    "models",
+    "train",
     "download",
     "draw",
     "serve",

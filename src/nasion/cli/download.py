@@ -19,7 +19,7 @@ def download_ict(
     ] = None,
 ) -> None:
     """Download the ICT-FaceKit face model (400 MB, MIT licence) from GitHub, and verify it."""
-    from nasion.synthesis import download
+    from nasion.synthesis.face_models import download
 
     names = download.download_ict(folder, mirror or download.SOURCE)
     count = sum(1 for _ in progress(names, "Downloading", download.FILE_COUNT))

@@ -60,7 +60,7 @@ def embeddings(
     """Draw how far depth noise moves an embedding, and how embeddings cluster by person."""
     _require("matplotlib")
     from nasion.evaluation.datasets import load_dataset
-    from nasion.evaluation.embedding_pictures import NoisyEmbeddings
+    from nasion.evaluation.report.embedding_pictures import NoisyEmbeddings
     from nasion.recognition import Recognizer, shipped_models
 
     recognizers = {name: Recognizer(name) for name in models or shipped_models()}

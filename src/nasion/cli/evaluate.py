@@ -68,9 +68,10 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Measure how well models recognise the people in a labelled dataset."""
-    from nasion.evaluation import outputs, run
+    from nasion.evaluation import run
     from nasion.evaluation.datasets import load_dataset
-    from nasion.evaluation.protocols import NOISE_VARIANCES_MM2
+    from nasion.evaluation.datasets.protocols import NOISE_VARIANCES_MM2
+    from nasion.evaluation.report import files as outputs
     from nasion.recognition import Recognizer
 
     dataset = load_dataset(path, load_camera(camera), layout=layout, later_visit=later_visit)
@@ -113,7 +114,7 @@ def _print_tables(results: Sequence["Result"]) -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from nasion.evaluation.tables import LEGEND, by_setting, details, overview
+    from nasion.evaluation.report.tables import LEGEND, by_setting, details, overview
 
     settings = by_setting(results)
     clean = [same for same in settings if not same[0].setting.probe_variance_mm2]

@@ -8,9 +8,9 @@ from typing import Any
 
 from nasion.errors import NasionError
 from nasion.evaluation.datasets import Dataset, Record, Split
+from nasion.evaluation.datasets.records import capture_of, grouped
 from nasion.evaluation.embedding import Sample, embed_record, fuse
-from nasion.evaluation.figures import Figures, measure, vote
-from nasion.evaluation.records import capture_of, grouped
+from nasion.evaluation.rates import Figures, measure, vote
 from nasion.evaluation.scoring import Trial
 from nasion.parallel import map_in_order
 from nasion.recognition import Recognizer

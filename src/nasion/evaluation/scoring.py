@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from nasion.arrays import Array
+from nasion.evaluation.datasets.records import capture_of
 from nasion.evaluation.embedding import Sample
 from nasion.evaluation.intervals import first_reached, spread_points
 from nasion.evaluation.metrics import Roc, ranks
-from nasion.evaluation.records import capture_of
 from nasion.geometry.jit import kernel
 from nasion.recognition import Recognizer, Template
 from nasion.recognition.templates import Side, pair_threshold

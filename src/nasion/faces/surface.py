@@ -54,6 +54,14 @@ def surface_map(face: Face, size: int = MAP_SIZE) -> SurfaceMap:
     return SurfaceMap(*splat(points, average.window(size), STEP_MM, 0.5))
 
 
+def channels(density: Array, offset_mm: Array, roughness_mm: Array) -> Array:
+    """Scale a splatted map to numbers near 1 that fade to zero where nothing was seen."""
+    seen = np.minimum(density * 10, 1)
+    return np.stack(
+        [seen * 4 * np.tanh(offset_mm / 16), density / (density + 1), seen * np.log1p(roughness_mm)]
+    )
+
+
 @cache
 def _coarse_weights() -> Array:
     weights = halved(average_face().weight > 0)

@@ -8,7 +8,7 @@ from nasion.arrays import Array
 from nasion.files import drafting
 from nasion.gallery.errors import StorageError
 from nasion.gallery.results import Imported
-from nasion.gallery.store import Store, Templates
+from nasion.gallery.storage.store import Store, Templates
 
 
 def export_people(store: Store, path: Path, *, overwrite: bool) -> int:

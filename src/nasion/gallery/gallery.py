@@ -11,7 +11,7 @@ from nasion.gallery.backup import copy_people, export_people
 from nasion.gallery.errors import ConflictError, StorageError
 from nasion.gallery.names import clean_name
 from nasion.gallery.results import Enrolment, Identification, Imported, Person, Sample
-from nasion.gallery.store import Location, Store
+from nasion.gallery.storage.store import Location, Store
 
 if TYPE_CHECKING:
     from nasion.faces import Face
@@ -168,7 +168,7 @@ class Gallery:
         with self._loading:
             if self._loaded is None:
                 from nasion.gallery.matching import Matcher
-                from nasion.gallery.models import choose_model
+                from nasion.gallery.model_choice import choose_model
                 from nasion.gallery.reembedding import reembed
 
                 recognizer, name = choose_model(self._store, self._given, self._false_match_rate)

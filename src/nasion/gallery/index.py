@@ -10,7 +10,7 @@ again from their stored float32.
 import numpy as np
 
 from nasion.arrays import Array
-from nasion.gallery.store import Store, Templates
+from nasion.gallery.storage.store import Store, Templates
 from nasion.geometry.jit import kernel
 
 _QUERY_SCALE = 16383

@@ -12,7 +12,7 @@ from nasion.gallery.errors import StorageError
 from nasion.gallery.index import Index
 from nasion.gallery.results import Candidate, Enrolment, Identification, Sample
 from nasion.gallery.screening import check_same_person, find_strays
-from nasion.gallery.store import Store
+from nasion.gallery.storage.store import Store
 from nasion.gallery.templates import enrolled_template, fuse_rows, to_row
 from nasion.recognition import Comparison, Recognizer, Template
 from nasion.recognition.templates import Side, pair_threshold

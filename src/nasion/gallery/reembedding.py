@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
-from nasion.gallery.store import Store, Templates
+from nasion.gallery.storage.store import Store, Templates
 from nasion.gallery.templates import embed_stored
 from nasion.parallel import map_in_order
 from nasion.recognition import Recognizer, shipped_models

@@ -8,7 +8,7 @@ import numpy as np
 from nasion.arrays import Array
 from nasion.errors import NoFaceError
 from nasion.faces import Face
-from nasion.gallery.store import Templates
+from nasion.gallery.storage.store import Templates
 from nasion.recognition import Recognizer, Template
 from nasion.recognition.templates import fusion_spread
 

@@ -24,7 +24,7 @@ class Description:
 
     Attributes:
         name: What the model calls itself.
-        encoding: The `kind` of `faces.encodings.ENCODINGS`, and its settings.
+        encoding: The `kind` of `encodings.ENCODINGS`, and its settings.
         calibration: Statistics and thresholds.
         provenance: The recipe, the face model and the real data that made it.
     """

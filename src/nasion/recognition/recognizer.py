@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nasion.arrays import Array
+from nasion.encodings import ENCODINGS
 from nasion.errors import NasionError, NoFaceError
 from nasion.faces import Face, find_face
-from nasion.faces.encodings import ENCODINGS
 from nasion.faces.runtime import open_network
 from nasion.faces.surface import coverage, weakness
 from nasion.recognition.calibration import unit

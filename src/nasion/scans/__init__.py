@@ -1,6 +1,6 @@
 """Files and cameras to a `Scan`."""
 
-from nasion.scans.camera import Camera
+from nasion.scans.cameras.camera import Camera
 from nasion.scans.reading import (
     SCAN_SUFFIXES,
     read_depth,

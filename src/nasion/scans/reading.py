@@ -11,11 +11,12 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NasionError, NoFaceError
-from nasion.scans import datasets, depth, meshes, off, pcd, ply, tables, vrml, wavefront
-from nasion.scans.camera import Camera
+from nasion.scans.cameras.camera import Camera
+from nasion.scans.cameras.unprojection import as_frame
 from nasion.scans.files import FilePath, file_size, naming, natural_order, open_file
+from nasion.scans.formats import benchmarks as datasets
+from nasion.scans.formats import depth, meshes, off, pcd, ply, tables, vrml, wavefront
 from nasion.scans.scan import Scan
-from nasion.scans.unprojection import as_frame
 
 Item = TypeVar("Item")
 

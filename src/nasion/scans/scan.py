@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from nasion.arrays import Array
 from nasion.errors import NasionError, NoFaceError
 from nasion.scans import limits
-from nasion.scans.camera import Camera
-from nasion.scans.unprojection import (
+from nasion.scans.cameras.camera import Camera
+from nasion.scans.cameras.unprojection import (
     as_frame,
     count_readings,
     depth_unit_mm,

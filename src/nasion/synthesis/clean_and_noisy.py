@@ -7,7 +7,7 @@ import numpy as np
 
 from nasion.errors import NasionError
 from nasion.faces import Face
-from nasion.synthesis.morphable import MorphableModel
+from nasion.synthesis.face_models.morphable import MorphableModel
 from nasion.synthesis.population import Population
 from nasion.synthesis.sensor import SENSOR_KINDS
 

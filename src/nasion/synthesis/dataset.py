@@ -12,7 +12,7 @@ from PIL import Image
 from nasion.errors import NasionError
 from nasion.parallel import map_in_order
 from nasion.scans import Camera
-from nasion.synthesis.morphable import MorphableModel
+from nasion.synthesis.face_models.morphable import MorphableModel
 from nasion.synthesis.population import Population
 from nasion.synthesis.scenes import shoot, surroundings
 from nasion.synthesis.sensor import SENSOR_KINDS, random_sensor

@@ -8,8 +8,8 @@ import numpy as np
 from nasion.errors import NasionError
 from nasion.faces.face import Face, crop_face
 from nasion.geometry.rotations import head_rotation
-from nasion.synthesis.expressions import random_expression
-from nasion.synthesis.morphable import MorphableModel
+from nasion.synthesis.face_models.expressions import random_expression
+from nasion.synthesis.face_models.morphable import MorphableModel
 from nasion.synthesis.props import Mesh
 from nasion.synthesis.scenes import FACING_CAMERA, shoot
 from nasion.synthesis.sensor import Sensor

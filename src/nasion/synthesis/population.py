@@ -8,14 +8,14 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
-from nasion.faces.denoising import cleaned
+from nasion.faces.detection.denoising import cleaned
 from nasion.faces.face import Face, crop_face
 from nasion.geometry.fields import random_field
 from nasion.geometry.meshes import grid_triangles, sample_surface, triangle_areas
 from nasion.geometry.rotations import head_rotation, rotvec_to_matrix
-from nasion.synthesis.expressions import random_expression
-from nasion.synthesis.morphable import MorphableModel
-from nasion.synthesis.proportions import proportion_modes
+from nasion.synthesis.face_models.expressions import random_expression
+from nasion.synthesis.face_models.morphable import MorphableModel
+from nasion.synthesis.face_models.proportions import proportion_modes
 from nasion.synthesis.props import Mesh
 from nasion.synthesis.scenes import Shot, dress, random_pose, shoot
 from nasion.synthesis.sensor import SENSOR_KINDS, random_sensor

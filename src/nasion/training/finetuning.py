@@ -12,17 +12,17 @@ import numpy as np
 from torch import Tensor
 
 from nasion.arrays import Array
+from nasion.encodings import Encoding
 from nasion.errors import NasionError
 from nasion.evaluation.datasets import Dataset, Record
-from nasion.evaluation.records import capture_of, evenly, grouped
-from nasion.faces.encodings import Encoding
+from nasion.evaluation.datasets.records import capture_of, evenly, grouped
 from nasion.recognition import Recognizer
 from nasion.recognition.adaptation import LEAST_PEOPLE
 from nasion.settings import from_table
+from nasion.training.data.groups import encode_all
+from nasion.training.data.real import RealFaces
 from nasion.training.export import read_weights
-from nasion.training.groups import encode_all
 from nasion.training.networks import Network
-from nasion.training.real import RealFaces
 from nasion.training.recipe import Recipe, changed_recipe
 
 # Gentle enough to keep what the model knows. The loss has no classifier to learn afresh.

@@ -12,23 +12,23 @@ import torch
 from torch import distributed
 
 from nasion.arrays import Array
+from nasion.encodings import Encoding
 from nasion.errors import NasionError
-from nasion.faces.encodings import Encoding
 from nasion.files import write_atomically
 from nasion.parallel import map_in_order
 from nasion.recognition.adaptation import check_people, look_alike_tail, refit
 from nasion.recognition.calibration import Calibration, Covariances, Statistics, unit
 from nasion.recognition.model_file import Description, check_destination, describe
 from nasion.recognition.templates import quality_of
-from nasion.synthesis.morphable import MorphableModel
+from nasion.synthesis.face_models.morphable import MorphableModel
 from nasion.synthesis.population import Population
+from nasion.training.data.groups import GeneratedGroups, Groups, encode_all
+from nasion.training.data.guidance import guide
+from nasion.training.data.real import RealFaces, validation_loss
 from nasion.training.export import to_onnx
 from nasion.training.finetuning import DatasetGroups, Start, hold_out
-from nasion.training.groups import GeneratedGroups, Groups, encode_all
-from nasion.training.guidance import guide
 from nasion.training.networks import Network
 from nasion.training.optimisation import flushing_denormals
-from nasion.training.real import RealFaces, validation_loss
 from nasion.training.recipe import Recipe
 from nasion.training.trainer import Progress, Trainer, as_tensor, default_workers
 

@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
-from nasion.evaluation.embedding_pictures import principal_plane
+from nasion.evaluation.report.embedding_pictures import principal_plane
 from nasion.faces import Face
 from nasion.faces.picture import face_picture
 from nasion.geometry.fields import blur
+from nasion.training.data.groups import encode_all
 from nasion.training.finetuning import Start
-from nasion.training.groups import encode_all
-from nasion.training.heads import FlowHead, Posterior
+from nasion.training.heads.distributions import FlowHead, Posterior
 from nasion.training.networks import Features
 from nasion.training.pipeline import build_network
 from nasion.training.trainer import as_tensor

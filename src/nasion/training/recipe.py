@@ -6,21 +6,21 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from nasion.encodings import ENCODINGS, Encoding
 from nasion.errors import NasionError
-from nasion.faces.encodings import ENCODINGS, Encoding
 from nasion.settings import choose, from_table
 from nasion.synthesis.clean_and_noisy import CleanAndNoisy
 from nasion.synthesis.gpmm import Gpmm
 from nasion.synthesis.population import People, Population
-from nasion.training.a_softmax import ASoftmax
-from nasion.training.heads import Flow, Gaussian
-from nasion.training.led3d import Led3d
-from nasion.training.losses import Contrastive, LossSettings
+from nasion.training.backbones.led3d import Led3d
+from nasion.training.backbones.sur3d import Sur3dNet
+from nasion.training.backbones.surface_net import SurfaceNet
+from nasion.training.heads.distributions import Flow, Gaussian
+from nasion.training.losses.a_softmax import ASoftmax
+from nasion.training.losses.contrastive import Contrastive, LossSettings
+from nasion.training.losses.softmax import Softmax
 from nasion.training.networks import BackboneSettings, HeadSettings, Point
 from nasion.training.optimisation import Optimisation
-from nasion.training.softmax import Softmax
-from nasion.training.sur3d import Sur3dNet
-from nasion.training.surface_net import SurfaceNet
 
 PRESETS = Path(__file__).parent / "recipes"
 

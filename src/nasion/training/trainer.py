@@ -18,8 +18,8 @@ from nasion.errors import NasionError
 from nasion.parallel import core_count
 from nasion.settings import from_table
 from nasion.training.checkpoint import Checkpoint
-from nasion.training.groups import Groups
-from nasion.training.losses import error_loss
+from nasion.training.data.groups import Groups
+from nasion.training.losses.contrastive import error_loss
 from nasion.training.networks import Network
 from nasion.training.optimisation import Optimiser, reuse_freed_memory
 from nasion.training.recipe import Recipe

@@ -1,0 +1,1 @@
+"""Results as tables, plots, an HTML page and files."""

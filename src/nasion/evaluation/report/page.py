@@ -1,0 +1,89 @@
+"""One self-contained HTML page of results."""
+
+import base64
+import io
+from collections.abc import Iterator, Sequence
+from functools import cache
+from html import escape
+from importlib.resources import files
+from itertools import islice
+
+import numpy as np
+
+from nasion.evaluation.datasets import Dataset, Record
+from nasion.evaluation.embedding import Sample, find_faces
+from nasion.evaluation.report.plots import plots
+from nasion.evaluation.report.tables import LEGEND, Table, by_setting, details, overview
+from nasion.evaluation.run import Result
+from nasion.faces.picture import face_picture
+
+_HARDEST = 6
+_MOST_FAILURES = 100
+
+
+def render_report(dataset: Dataset, results: Sequence[Result], *, pictures: bool = True) -> str:
+    """The page. With `pictures` it shows the faces of the first setting's hardest pairs."""
+    first, *others = by_setting(results)
+    body = [f"<h1>Nasion on {escape(dataset.path.resolve().name)}</h1><p>{LEGEND}</p>"]
+    if others:
+        body.append(_table(overview(results)))
+    body += _setting(dataset, first)
+    if pictures:
+        body += _hardest_pairs(dataset, first)
+    for same in others:
+        title = f"<summary>Protocol {escape(str(same[0].setting))}</summary>"
+        body += ["<details>", title, *_setting(dataset, same), "</details>"]
+    page = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    return page.replace("<!-- results -->", "\n".join(body))
+
+
+def _setting(dataset: Dataset, same: Sequence[Result]) -> Iterator[str]:
+    figures, *breakdowns = details(same)
+    yield _table(figures)
+    yield f'<div class="cards">{"".join(plots(same))}</div>'
+    yield from map(_table, breakdowns)
+    if (failures := same[0].failures) and same[0].setting.unit == "frame":
+        rows = [
+            [dataset.name_of(s.record, s.frame), s.error or ""] for s in failures[:_MOST_FAILURES]
+        ]
+        title = f"Failed scans: {len(rows):,} of {len(failures):,} shown"
+        yield f'<div class="prose">{_table(Table(title, ["Scan", "Cause"], rows))}</div>'
+
+
+def _table(table: Table) -> str:
+    def row(cells: list[str], tag: str) -> str:
+        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+    rows = row(table.header, "th") + "".join(row(cells, "td") for cells in table.rows)
+    return f'<h2>{escape(table.title)}</h2><div class="scroll"><table>{rows}</table></div>'
+
+
+def _hardest_pairs(dataset: Dataset, same: Sequence[Result]) -> Iterator[str]:
+    @cache
+    def picture(record: Record, frame: int) -> str:
+        for faces in islice(find_faces(dataset, record), frame, frame + 1):
+            if not isinstance(faces[0], str):
+                face_picture(faces[0]).save(png := io.BytesIO(), "PNG")
+                data = base64.b64encode(png.getvalue()).decode()
+                return f'<img alt="The aligned face" src="data:image/png;base64,{data}">'
+        return ""
+
+    def portrait(sample: Sample) -> str:
+        name = dataset.name_of(sample.record, sample.frame)
+        caption = f"<b>{escape(sample.record.subject)}</b><br>{escape(name)}"
+        return f"<div>{picture(sample.record, sample.frame)}{caption}</div>"
+
+    for result in same:
+        if (pairs := result.figures.pairs) is None:
+            continue
+        for title, entries, scores, sign in (
+            ("Least alike, though one person", pairs.mate, pairs.mate_score, 1),
+            ("Most alike, though two people", pairs.rival, pairs.rival_score, -1),
+        ):
+            yield f'<h2>{title}: {escape(result.model)}</h2><div class="cards pairs">'
+            scored = np.flatnonzero(np.isfinite(scores))
+            for row in scored[np.argsort(sign * scores[scored])[:_HARDEST]]:
+                probe, entry = result.trial.probes[row], result.trial.gallery[entries[row]]
+                yield f"<figure><figcaption>Score {scores[row]:.4f}</figcaption>"
+                yield f"{portrait(probe)}{portrait(entry)}</figure>"
+            yield "</div>"

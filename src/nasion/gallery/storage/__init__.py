@@ -1,0 +1,1 @@
+"""The gallery's tables, in SQLite or PostgreSQL."""

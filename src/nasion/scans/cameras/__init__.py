@@ -1,0 +1,1 @@
+"""Depth cameras: intrinsics, calibration files and presets."""

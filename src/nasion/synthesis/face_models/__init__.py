@@ -1,0 +1,1 @@
+"""Morphable face models: their readers, expressions and fitting."""

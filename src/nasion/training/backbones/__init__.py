@@ -1,0 +1,1 @@
+"""Networks from an encoding to a feature, one a file."""

@@ -1,0 +1,1 @@
+"""What a run trains on: generated groups, and real people."""

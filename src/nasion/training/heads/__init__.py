@@ -1,0 +1,1 @@
+"""Heads, which turn a backbone's feature into the embedding."""

@@ -1,0 +1,186 @@
+"""The streamed figures, against the same ones from a whole score matrix."""
+
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn import metrics as sk
+
+from nasion import Template
+from nasion.evaluation import scoring
+from nasion.evaluation.datasets import Record
+from nasion.evaluation.embedding import Sample
+from nasion.evaluation.intervals import Bootstrap, Rate
+from nasion.evaluation.metrics import Roc, rank1
+from nasion.evaluation.rates import measure, vote
+from nasion.evaluation.scoring import Trial, tally
+
+
+class Model:
+    def __init__(self, dimension=16):
+        self.dimension = dimension
+
+    def thresholds(self, vectors, quality, comparisons=1):
+        return 0.5 + 0.2 * (1 - quality) + 0.02 * np.log(comparisons)
+
+
+def needed(quality, comparisons=1):
+    """A pair's threshold, from its poorer quality: the model's, and the rise for clean scans."""
+    usual = Model().thresholds(None, quality, comparisons)
+    return usual + 0.25 * np.clip((quality - 0.69) / 0.05, 0, 1) * (1 - usual)
+
+
+def sample(name, subject, vector, quality=1.0, video="", **columns):
+    template = None
+    if vector is not None:
+        template = Template(np.float32(vector / np.linalg.norm(vector)), quality, "test")
+    return Sample(Record(Path(str(name)), str(subject), video=video, columns=columns), 0, template)
+
+
+def draw(people, scans, seed=0, spread=0.8):
+    rng = np.random.default_rng(seed)
+    centres = rng.normal(size=(people, 16))
+    return [
+        sample(f"{p}-{k}", p, centres[p] + rng.normal(0, spread, 16), rng.random(), odd=str(k % 2))
+        for k in range(scans)
+        for p in range(people)
+    ]
+
+
+def matrix(probes, gallery):
+    (p, p_quality), (g, g_quality) = (
+        (np.stack([s.template.vector for s in side]), [s.template.quality for s in side])
+        for side in (probes, gallery)
+    )
+    genuine = np.equal.outer(*([s.record.subject for s in side] for side in (probes, gallery)))
+    return p @ g.T, genuine, np.minimum.outer(p_quality, g_quality)
+
+
+def values(rates):
+    return {name: rate and rate.value for name, rate in rates.items()}
+
+
+@pytest.fixture(autouse=True)
+def several_blocks(monkeypatch):
+    monkeypatch.setattr(scoring, "_PAIRS_AT_ONCE", 1)
+
+
+def test_figures_agree_with_scikit_learn_and_plain_counting():
+    samples = draw(30, 8)
+    gallery, probes = samples[:30], samples[30:]
+    figures = measure(Trial(Model(), probes, gallery), ["odd"])
+    got = values(figures.rates)
+    scores, genuine, quality = matrix(probes, gallery)
+    rounded = scores.astype(float).round(scoring.DECIMALS)
+    false, true, cuts = sk.roc_curve(genuine.ravel(), rounded.ravel(), drop_intermediate=False)
+    match = scores >= needed(quality)
+    first = scores.argmax(1) == genuine.argmax(1)
+    rival = np.where(genuine, -2, scores)
+    mistaken = (rival >= needed(quality, 29))[np.arange(210), rival.argmax(1)]
+    expected = {
+        "rank1": first.mean(),
+        "rank5": sk.top_k_accuracy_score(genuine.argmax(1), scores, k=5),
+        "auc": sk.roc_auc_score(genuine.ravel(), rounded.ravel()),
+        "tmr_at_fmr_0.01": true[false <= 0.01].max(),
+        "tmr_at_fmr_0.001": true[false <= 0.001].max(),
+        "tmr_at_fmr_0.0001": None,  # 6,090 impostor pairs cannot show it.
+        "tmr": match[genuine].mean(),
+        "fmr": match[~genuine].mean(),
+        "fnir": 1 - np.mean(first & (scores >= needed(quality, 30))[genuine]),
+        "fpir": mistaken.mean(),
+        "fnir_at_fpir_0.1": 1 - np.mean(first & (scores[genuine] > np.sort(rival.max(1))[-22])),
+    }
+    assert {name: got[name] for name in expected} == pytest.approx(expected)
+    assert all(r.low < r.value < r.high for r in figures.rates.values() if r and 0 < r.value < 1)
+
+    odd = np.array([s.record.columns["odd"] == "1" for s in probes])
+    assert values(figures.groups["odd"]["1"]) == pytest.approx(
+        {
+            "rank1": first[odd].mean(),
+            "tmr_at_fmr_0.001": np.mean(rounded[genuine][odd] >= cuts[false <= 0.001].min()),
+            "tmr": match[genuine][odd].mean(),
+            "fmr": match[odd][~genuine[odd]].mean(),
+        }
+    )
+
+
+def test_all_pairs_counts_each_pair_once_and_no_scan_with_itself():
+    samples = draw(20, 5)
+    figures = measure(Trial(Model(), samples, samples, all_pairs=True))
+    scores, genuine, _ = matrix(samples, samples)
+    upper = np.triu_indices(100, 1)
+    assert (figures.rates["tmr"].trials, figures.rates["fmr"].trials) == (200, 4750)
+    expected = Roc.from_scores(scores[upper][genuine[upper]], scores[upper][~genuine[upper]])
+    assert figures.rates["auc"].value == pytest.approx(expected.auc(), abs=1e-5)
+    np.fill_diagonal(scores, np.nan)
+    subjects = [s.record.subject for s in samples]
+    assert figures.rates["rank1"].value == rank1(scores, subjects, subjects) < 1
+
+
+def test_failed_scans_are_errors_and_strangers_are_only_impostors():
+    a, b, c = np.eye(3)
+    gallery = [sample(0, "a", a), sample(1, "b", b), sample(2, "c", None)]
+    probes = [sample(3, "a", a), sample(4, "b", None), sample(5, "c", c), sample(6, "stranger", a)]
+    rates = measure(Trial(Model(3), probes, gallery)).rates
+    counts = {name: (rates[name].value, rates[name].trials) for name in ("rank1", "tmr", "fmr")}
+    assert counts == {"rank1": (1 / 3, 3), "tmr": (1 / 3, 3), "fmr": (1 / 5, 5)}
+    assert (rates["fpir"].value, rates["fnir"].value) == (1 / 3, 2 / 3)
+    assert rates["tmr_at_fmr_0.01"] is None
+
+
+def test_one_person_gives_no_false_match_rate():
+    samples = draw(1, 3)
+    got = values(measure(Trial(Model(), samples[1:], samples[:1])).rates)
+    assert (got["rank1"], got["fmr"], got["auc"], got["fpir"]) == (1, None, None, None)
+
+
+def test_a_video_goes_to_most_votes_and_a_tie_is_an_error():
+    a, b, c = np.eye(3)
+    gallery = [sample(name, name, vector) for name, vector in zip("abc", (a, b, c), strict=True)]
+    videos = {"won": [a, a, b, c], "tied": [a, b], "lost": [b, b, a], "gaps": [None, None, a]}
+    probes = [
+        sample(f"{video}{i}", "a", frame, video=video)
+        for video, frames in {**videos, "blank": [None]}.items()
+        for i, frame in enumerate(frames)
+    ]
+    trial = Trial(Model(3), probes, gallery)
+    groups = vote(trial, tally(trial), ["video"]).groups["video"]
+    right = {video: rates["rank1"].value for video, rates in groups.items()}
+    assert right == {"won": 1, "tied": 0, "lost": 0, "gaps": 1, "blank": 0}
+
+
+def test_errors_that_come_from_one_person_widen_the_interval():
+    person, trials = np.arange(1000) // 100, np.ones(1000)
+    together = Bootstrap(10).rate(person > 0, trials, person)
+    apart = Bootstrap(10).rate(np.arange(1000) % 10 > 0, trials, person)
+    assert together.value == apart.value == 0.9
+    assert (together.low, together.high) == (0.7, 1)  # Binomial(10, 0.1) exceeds 3 in 1.3%.
+    assert (apart.low, apart.high) == pytest.approx((0.8798, 0.9171), abs=1e-4)  # Wilson's.
+
+
+def test_no_errors_is_not_certainty():
+    assert Rate.around(1.0, 100, np.ones(1000)).low == pytest.approx(0.963, abs=1e-3)
+
+
+def test_the_false_match_interval_is_that_of_weighing_both_people_of_a_pair():
+    samples = draw(60, 12, spread=0.3)
+    trial = Trial(Model(), samples[60:], samples[:60])
+    scores, genuine, quality = matrix(trial.probes, trial.gallery)
+    weights = Bootstrap(60).weights
+    by_probe, by_entry = weights[:, trial.probe_person], weights[:, trial.gallery_person]
+    false = (scores >= needed(quality)) & ~genuine
+    exact = (by_probe @ false * by_entry).sum(1) / (by_probe @ ~genuine * by_entry).sum(1)
+    rate = measure(trial).rates["fmr"]
+    assert (rate.low, rate.high) == pytest.approx(np.percentile(exact, [2.5, 97.5]), rel=0.25)
+
+
+def test_memory_does_not_grow_with_the_pairs():
+    samples = draw(50, 60)
+    trial = Trial(Model(), samples, samples, all_pairs=True)
+    measure(Trial(Model(), samples[:99], samples[:99]))  # Compiles the kernels.
+    tracemalloc.start()
+    measure(trial)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * 3000**2  # One score matrix.
