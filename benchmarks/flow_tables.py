@@ -15,11 +15,10 @@ import torch
 from benchmarks import population
 from benchmarks.accuracy import kinect_faces, table
 from benchmarks.matchers import Faces
-from nasion.arrays import Array
+from nasion.arrays import Array, unit
 from nasion.encodings import Encoding
 from nasion.evaluation.metrics import Roc, ranks
 from nasion.evaluation.report.embedding_pictures import VARIANCES_MM2, NoisyEmbeddings
-from nasion.recognition.calibration import unit
 from nasion.synthesis.clean_and_noisy import with_noise
 from nasion.synthesis.face_models.loading import load_face_model
 from nasion.training.data.groups import GeneratedGroups, encode_all

@@ -10,9 +10,7 @@ from benchmarks.population import cached
 from nasion import Face, Recognizer, Template
 from nasion.arrays import Array
 from nasion.evaluation.metrics import Roc, ranks
-from nasion.evaluation.scoring import own_limits, vectors_of
 from nasion.parallel import map_in_order, try_each
-from nasion.recognition.templates import Side, pair_threshold
 
 FALSE_MATCH_RATE = 1e-3
 Faces = Sequence[Face | None]
@@ -103,11 +101,9 @@ def model_scores(
     model: Recognizer, probes: Templates, gallery: Templates, mate: Array, comparisons: int = 1
 ) -> Scores:
     """A model's scores and decisions."""
-    values = vectors_of(model, probes) @ vectors_of(model, gallery).T
-    of_probes, of_gallery = (own_limits(model, side, comparisons) for side in (probes, gallery))
-    match = values >= pair_threshold(Side(*of_probes[..., None]), Side(*of_gallery))
+    results = model.decision.compare_all(probes, gallery, comparisons)
     quality = np.array([template.quality if template else 0.0 for template in probes])
-    return Scores(values, np.asarray(mate), match, quality)
+    return Scores(results.score, np.asarray(mate), results.match, quality)
 
 
 def icp_scores(name: str, probes: Faces, gallery: Faces, mate: Array, compared: Array) -> Scores:

@@ -5,13 +5,14 @@ first of those numbers, in an order that depends on the model.
 """
 
 import zlib
-from types import SimpleNamespace
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from nasion.errors import NoFaceError
 from nasion.faces import Face
-from nasion.recognition import Comparison, Template
+from nasion.recognition import Decision, Stack, Template
 
 
 def stand_in_face(person, take=0, *, noise=0.2, points=400):
@@ -20,39 +21,46 @@ def stand_in_face(person, take=0, *, noise=0.2, points=400):
     return Face.from_aligned(shape + noise * jitter)
 
 
+class StandInRule:
+    """The threshold is 0.6 at a rate of 0.1%, and more for lower rates and poor scans."""
+
+    def __init__(self, dimension):
+        self._dimension = dimension
+
+    def stack(self, templates):
+        vectors = np.array([t.vector for t in templates], np.float32).reshape(-1, self._dimension)
+        return Stack(vectors, np.array([t.quality for t in templates], float)[:, None])
+
+    def judge(self, scores, first, second, rate):
+        thresholds = np.maximum(self.least_scores(first, rate), self.least_scores(second, rate))
+        return thresholds, ndtri(rate) + 10 * (thresholds - scores)
+
+    def least_scores(self, stack, rate):
+        return 0.6 + 0.2 * (1 - stack.traits[..., 0]) + 0.01 * np.log(1e-3 / rate)
+
+
 class StandInRecognizer:
     """Quality is the number of points over 400."""
 
     false_match_rate = 1e-3
-    description = SimpleNamespace(
-        calibration=SimpleNamespace(threshold=lambda rate, vectors, quality: 0.4 * quality)
-    )
 
     def __init__(self, name="first", dimension=128):
         self.name, self.model_id, self.dimension = name, f"stand-in {name}", dimension
         self._order = np.random.default_rng(zlib.crc32(name.encode())).permutation(dimension)
+        self.decision = Decision(StandInRule(dimension), self.model_id, self.false_match_rate)
+        self.fuse, self.compare = self.decision.fuse, self.decision.compare
 
     def embed(self, faces):
         if not isinstance(faces, Face):
             return self.fuse([self.embed(face) for face in faces])
         quality = min(len(faces.points_mm) / 400, 1.0)
-        return self.template(faces.points_mm.ravel()[self._order], quality)
+        template = self.template(faces.points_mm.ravel()[self._order], quality)
+        return replace(template, others=faces.others)
 
     def embed_for_enrolment(self, face):
         if face.others:
             raise NoFaceError("Other faces are in view.")
         return self.embed(face)
-
-    def fuse(self, templates):
-        total = sum(template.quality * template.vector for template in templates)
-        return self.template(total, max(template.quality for template in templates))
-
-    def thresholds(self, vectors, qualities, comparisons=1):
-        return 0.6 + 0.2 * (1 - np.asarray(qualities)) + 0.01 * np.log(max(comparisons, 1))
-
-    def compare(self, a, b):
-        score, threshold = a.vector @ b.vector, self.thresholds(None, min(a.quality, b.quality))
-        return Comparison(float(score), float(threshold), bool(score >= threshold))
 
     def template(self, vector, quality=1.0):
         unit = (vector / np.linalg.norm(vector)).astype(np.float32)

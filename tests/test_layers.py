@@ -1,6 +1,7 @@
 """Each layer imports only from those below it, and only training imports torch."""
 
 import ast
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,11 @@ def test_every_module_has_a_layer():
     assert {
         path.relative_to(PACKAGE).parts[0].removesuffix(".py") for path in PACKAGE.rglob("*.py")
     } == set(HEIGHT)
+
+
+def test_no_folder_has_more_than_14_modules():
+    sizes = Counter(path.parent for path in PACKAGE.rglob("*.py") if path.stem != "__init__")
+    assert {folder: size for folder, size in sizes.items() if size > 14} == {}
 
 
 @pytest.mark.parametrize("layer", sorted(HEIGHT))

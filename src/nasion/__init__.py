@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from nasion.errors import NasionError, NoFaceError
+from nasion.errors import MixtureError, NasionError, NoFaceError
 
 if TYPE_CHECKING:
     from nasion.faces import Face, find_face
@@ -30,6 +30,7 @@ __all__ = [
     "Comparison",
     "Face",
     "Gallery",
+    "MixtureError",
     "NasionError",
     "NoFaceError",
     "Recognizer",

@@ -7,6 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from copy import copy
 from functools import partial
 from typing import Any, TypeVar
 
@@ -89,7 +90,7 @@ def _attempt(job: Callable[[Item], Result], item: Item) -> Result | NasionError:
         return job(item)
     except NasionError as error:
         # A fresh error, since the traceback would keep the whole scan alive.
-        return type(error)(*error.args)
+        return copy(error)
 
 
 def _start_copy(job: Callable[[Any], Any]) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
+from benchmarks.stand_in import StandInRule
 from nasion import Template
 from nasion.evaluation import scoring
 from nasion.evaluation.datasets import Record
@@ -15,20 +16,17 @@ from nasion.evaluation.intervals import Bootstrap, Rate
 from nasion.evaluation.metrics import Roc, rank1
 from nasion.evaluation.rates import measure, vote
 from nasion.evaluation.scoring import Trial, tally
+from nasion.recognition import Decision
 
 
 class Model:
     def __init__(self, dimension=16):
-        self.dimension = dimension
-
-    def thresholds(self, vectors, quality, comparisons=1):
-        return 0.5 + 0.2 * (1 - quality) + 0.02 * np.log(comparisons)
+        self.dimension, self.decision = dimension, Decision(StandInRule(dimension), "test", 0.1)
 
 
 def needed(quality, comparisons=1):
-    """A pair's threshold, from its poorer quality: the model's, and the rise for clean scans."""
-    usual = Model().thresholds(None, quality, comparisons)
-    return usual + 0.25 * np.clip((quality - 0.69) / 0.05, 0, 1) * (1 - usual)
+    """A pair's threshold, from its poorer quality."""
+    return 0.6 + 0.2 * (1 - quality) + 0.01 * np.log(comparisons / 100)
 
 
 def sample(name, subject, vector, quality=1.0, video="", **columns):

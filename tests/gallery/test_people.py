@@ -65,13 +65,10 @@ def test_the_threshold_follows_the_poorer_quality_and_the_head_count(gallery):
     gallery.enroll("other", face(2))
     found = gallery.identify(face(1, points=260))
     thresholds = {candidate.name: candidate.threshold for candidate in found.candidates}
-    assert thresholds["poor"] == pytest.approx(gallery.recognizer.thresholds(None, 0.5, 3))
-    assert thresholds["good"] == pytest.approx(gallery.recognizer.thresholds(None, 0.65, 3))
-    usual, best = (
-        gallery.recognizer.thresholds(None, 1.0, 3),
-        gallery.identify(face(1)).candidates[0],
-    )
-    assert best.threshold == pytest.approx(usual + 0.25 * (1 - usual))  # Both scans are clean.
+    assert thresholds["poor"] == pytest.approx(0.7 + 0.01 * np.log(3))
+    assert thresholds["good"] == pytest.approx(0.67 + 0.01 * np.log(3))
+    best = gallery.identify(face(1)).candidates[0]
+    assert best.threshold == pytest.approx(0.6 + 0.01 * np.log(3))
 
 
 def test_a_stranger_cannot_be_added_to_a_name(gallery):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from nasion import NasionError
+from nasion.arrays import unit
 from nasion.recognition.adaptation import (
     check_people,
     fit_statistics,
@@ -11,7 +12,7 @@ from nasion.recognition.adaptation import (
     real_tail,
     refit,
 )
-from nasion.recognition.calibration import Calibration, Covariances, Statistics, Tail, unit
+from nasion.recognition.calibration import Calibration, Covariances, Statistics, Tail
 
 
 def people(count, scans, seed=0, nuisance=3.0):

@@ -7,14 +7,13 @@ import onnx
 import pytest
 from people import cloud, head, shot
 
-from nasion import Face, NasionError, NoFaceError, Recognizer, Scan, Template, find_face, read_scan
+from nasion import Face, NasionError, NoFaceError, Recognizer, Scan, find_face, read_scan
+from nasion.arrays import unit
 from nasion.demo import CAMERA, demo_scans
 from nasion.parallel import map_in_order
 from nasion.recognition import shipped_models
 from nasion.recognition.adaptation import adapted
-from nasion.recognition.calibration import unit
 from nasion.recognition.model_file import MODELS, describe
-from nasion.recognition.templates import Side, pair_threshold
 
 
 @pytest.fixture(scope="module")
@@ -45,32 +44,6 @@ def test_stored_points_give_the_same_template(recognizer):
     face = find_face(shot().scan())
     stored = Face.from_aligned(face.points_mm.tolist())
     np.testing.assert_array_equal(recognizer.embed(stored).vector, recognizer.embed(face).vector)
-
-
-def test_fusion_weighs_by_precision(recognizer):
-    good, poor = (
-        Template(v, q, recognizer.model_id) for v, q in zip(np.eye(2), (0.8, 0.75), strict=True)
-    )
-    fused = recognizer.fuse([good, poor])
-    np.testing.assert_allclose(fused.vector, [4 / 5, 3 / 5], atol=1e-6)
-    assert fused.quality == pytest.approx(5 / 6)
-
-
-def test_two_fusions_must_be_nearer_than_two_scans_by_their_spread(recognizer):
-    good, poor = (Template(v, 0.8, recognizer.model_id) for v in np.eye(2))
-    assert recognizer.fuse([good, poor]).spread == pytest.approx(1 - 0.5**0.5)
-    assert recognizer.fuse([good, good]).spread == pytest.approx(0)
-    assert pair_threshold(Side(0.8, 0, 0.6), Side(0.7, 0, 0.6)) == 0.8
-    assert pair_threshold(Side(0.8, 0.04, 0.6), Side(0.7, 0, 0.6)) == pytest.approx(0.81)
-    assert pair_threshold(Side(0.8, 0.04, 0.6), Side(0.7, 0.02, 0.6)) == pytest.approx(0.835)
-    assert pair_threshold(Side(0.8, 0.3, 0.6), Side(0.7, 0.3, 0.6)) == pytest.approx(0.9)
-
-
-def test_two_clean_scans_must_be_nearer_and_fusion_does_not_count_twice():
-    clean, noisy, fused = Side(0.8, 0, 0.9), Side(0.8, 0, 0.6), Side(0.8, 0.04, 0.9)
-    assert pair_threshold(clean, noisy) == pair_threshold(noisy, clean) == 0.8
-    assert pair_threshold(clean, clean) == pytest.approx(0.85)
-    assert pair_threshold(fused, fused) == pytest.approx(0.86)
 
 
 def test_the_threshold_rises_with_risk(recognizer):

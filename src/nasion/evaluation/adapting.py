@@ -1,7 +1,8 @@
 """Adapt a model to a dataset, and measure the gain on people left out of the fit."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import repeat
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from nasion.evaluation.datasets import Dataset, Record
 from nasion.evaluation.embedding import find_faces
 from nasion.evaluation.metrics import ranks
 from nasion.faces import Face
-from nasion.recognition import Recognizer
+from nasion.recognition import Recognizer, Template
 from nasion.recognition.adaptation import LEAST_PEOPLE, adapted, check_people, refit
 from nasion.recognition.calibration import Calibration
 
@@ -87,9 +88,11 @@ def adapt(recognizer: Recognizer, outputs: Iterable[tuple[Record, Sequence[Outpu
         for held in folds:
             calibration, rows = calibrate(~held), probes[held[probes]]
             vectors = calibration.statistics.apply(embeddings)
-            scores = vectors[rows] @ vectors[enrolled].T
-            least = calibration.threshold(recognizer.false_match_rate, vectors, qualities)
-            match = scores >= np.maximum.outer(least[rows], least[enrolled])
+            decision = replace(recognizer.decision, rule=calibration)
+            ids = repeat(recognizer.model_id)
+            stack = decision.stack([*map(Template, vectors, qualities, ids)])
+            results = decision.compare_all(stack[rows], stack[enrolled])
+            scores, match = results.score, results.match
             same = subjects[rows, None] == people
             first = ranks(scores, subjects[rows], people) == 1
             counts += first.sum(), match[same].sum(), np.sum(~same), match[~same].sum()

@@ -11,7 +11,7 @@ import numpy as np
 from nasion.errors import NasionError
 from nasion.evaluation.datasets import Dataset, Record
 from nasion.faces import Face, find_face
-from nasion.recognition import Recognizer, Template
+from nasion.recognition import Recognizer, Template, templates
 from nasion.scans import Scan
 
 
@@ -89,4 +89,4 @@ def fuse(model: Recognizer, samples: Sequence[Sample]) -> Sample:
     usable = [sample for sample in samples if sample.template]
     if len(usable) < 2:
         return (usable or samples)[0]
-    return replace(usable[0], template=model.fuse([s.template for s in usable if s.template]))
+    return replace(usable[0], template=templates.fuse([s.template for s in usable if s.template]))

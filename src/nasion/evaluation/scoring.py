@@ -11,8 +11,7 @@ from nasion.evaluation.embedding import Sample
 from nasion.evaluation.intervals import first_reached, spread_points
 from nasion.evaluation.metrics import Roc, ranks
 from nasion.geometry.jit import kernel
-from nasion.recognition import Recognizer, Template
-from nasion.recognition.templates import Side, pair_threshold
+from nasion.recognition import Recognizer
 
 DECIMALS = 5
 """Curves count scores rounded to this many decimals. Ranks and decisions use them unrounded."""
@@ -58,7 +57,9 @@ class Trial:
         self.people = int(person.max()) + 1
         self.probe_person, self.gallery_person = np.split(person, [len(probes)])
         self._probe_capture, self._gallery_capture = np.split(capture, [len(probes)])
-        self._own: dict[int, list[Array]] = {}
+        self._probes, self._gallery = (
+            model.decision.stack([sample.template for sample in side]) for side in (probes, gallery)
+        )
 
     @property
     def copies(self) -> int:
@@ -67,11 +68,11 @@ class Trial:
 
     def blocks(self) -> Iterator[Block]:
         """Every pair, a few probes at a time."""
-        gallery = self._vectors(self.gallery)
+        gallery = self._gallery.vectors
         step = max(64, _PAIRS_AT_ONCE // len(gallery))
         for start in range(0, len(self.probes), step):
             rows = slice(start, start + step)
-            scores = self._vectors(self.probes[rows]) @ gallery.T
+            scores = self._probes.vectors[rows] @ gallery.T
             same = self.probe_person[rows, None] == self.gallery_person
             impostor = ~(same | np.isnan(scores))
             if self.all_pairs:
@@ -84,30 +85,9 @@ class Trial:
 
         Two arrays of rows give those pairs; two slices give every pair, as a matrix.
         """
-        if searched not in self._own:
-            self._own[searched] = [
-                own_limits(self.model, [sample.template for sample in side], searched)
-                for side in (self.probes, self.gallery)
-            ]
-        of_probes, of_gallery = self._own[searched]
-        first = of_probes[:, probes, None] if isinstance(probes, slice) else of_probes[:, probes]
-        return pair_threshold(Side(*first), Side(*of_gallery[:, entries]))
-
-    def _vectors(self, samples: Sequence[Sample]) -> Array:
-        return vectors_of(self.model, [sample.template for sample in samples])
-
-
-def vectors_of(model: Recognizer, templates: Sequence[Template | None]) -> Array:
-    """(N, D) vectors, with NaN where a scan failed."""
-    failed = np.full(model.dimension, np.nan, np.float32)
-    return np.stack([template.vector if template else failed for template in templates])
-
-
-def own_limits(model: Recognizer, templates: Sequence[Template | None], searched: int) -> Array:
-    """(3, N) the fields of a `Side` of `pair_threshold`, for each template."""
-    qualities, spreads = np.transpose([(t.quality, t.spread) if t else (0, 0) for t in templates])
-    thresholds = model.thresholds(vectors_of(model, templates), qualities, searched)
-    return np.stack([thresholds, spreads, qualities])
+        decision = self.model.decision
+        compare = decision.compare_all if isinstance(probes, slice) else decision.compare_pairs
+        return compare(self._probes[probes], self._gallery[entries], searched).threshold
 
 
 def _numbered(labels: Sequence[object]) -> Array:

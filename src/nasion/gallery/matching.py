@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-import numpy as np
-
 from nasion.errors import NasionError, NoFaceError
 from nasion.faces import Face, find_face
 from nasion.gallery.errors import StorageError
@@ -15,7 +13,7 @@ from nasion.gallery.screening import check_same_person, find_strays
 from nasion.gallery.storage.store import Store
 from nasion.gallery.templates import enrolled_template, fuse_rows, to_row
 from nasion.recognition import Comparison, Recognizer, Template
-from nasion.recognition.templates import Side, pair_threshold
+from nasion.recognition.templates import fuse
 from nasion.scans import Scan
 
 MAX_SCANS_PER_PERSON = 1000
@@ -71,7 +69,7 @@ class Matcher:
         _check_scan_count(len(samples))
         left_out = [] if force else find_strays(self.recognizer, [s.template for s in samples])
         samples = [sample for i, sample in enumerate(samples) if i not in left_out]
-        new = self.recognizer.fuse([sample.template for sample in samples])
+        new = fuse([sample.template for sample in samples])
         others = (c for c in self._candidates(new, top=2) if c.name != name and c.match)
         lookalike = next(others, None)
         warnings = []
@@ -132,16 +130,14 @@ class Matcher:
             hits = self._index.search(self._store, probe.vector, top)
             names = [self._store.name(person) for person, _, _ in hits]
             people = self._index.size
-        templates = [probe, *(enrolled_template(stored, probe.model_id) for *_, stored in hits)]
-        rows, spreads = np.array([*map(to_row, templates)]), [t.spread for t in templates[1:]]
-        own, *theirs = self.recognizer.thresholds(rows[:, 1:], rows[:, 0], people)
-        sides = Side(own, probe.spread, probe.quality), Side(theirs, spreads, rows[1:, 0])
-        thresholds = pair_threshold(*sides).tolist()
-        return [*map(Candidate, names, (score for _, score, _ in hits), thresholds)]
+        templates = [enrolled_template(stored, probe.model_id) for *_, stored in hits]
+        search = self.recognizer.decision.search(probe, templates, people)
+        ranked = zip(search.order, search.comparisons, strict=True)
+        return [Candidate(names[k], result.score, result.threshold) for k, result in ranked]
 
     def _template(self, probe: Probe) -> Template:
         if isinstance(probe, Template):
-            return self.recognizer.fuse([probe])  # Which refuses another model's.
+            return self.recognizer.decision.own(probe)
         return self.recognizer.embed(probe)
 
 

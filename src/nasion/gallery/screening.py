@@ -8,6 +8,7 @@ from nasion.arrays import Array
 from nasion.gallery.errors import ConflictError
 from nasion.gallery.results import Candidate
 from nasion.recognition import Recognizer, Template
+from nasion.recognition.templates import fuse
 
 # Scans that are said to show one person are doubted only if they fail at this loose false match
 # rate. The usual rate would turn away many a true second scan, and teach operators to force.
@@ -16,11 +17,8 @@ DOUBT_RATE = 0.03
 
 def plausible(recognizer: Recognizer, templates: Sequence[Template]) -> Array:
     """(N, N) whether each two may show one person."""
-    vectors = np.array([template.vector for template in templates])
-    floors = recognizer.description.calibration.threshold(
-        DOUBT_RATE, vectors, np.ones(len(vectors))
-    )
-    return vectors @ vectors.T >= np.maximum.outer(floors, floors)
+    results = recognizer.decision.compare_all(templates, templates)
+    return results.false_match_probability <= DOUBT_RATE
 
 
 def find_strays(recognizer: Recognizer, templates: Sequence[Template]) -> list[int]:
@@ -31,7 +29,7 @@ def find_strays(recognizer: Recognizer, templates: Sequence[Template]) -> list[i
     """
     alike = plausible(recognizer, templates)
     core = alike[alike.sum(axis=1).argmax()]
-    centre = recognizer.fuse([templates[i] for i in np.flatnonzero(core).tolist()])
+    centre = fuse([templates[i] for i in np.flatnonzero(core).tolist()])
     belongs = core | plausible(recognizer, [centre, *templates])[0, 1:]
     if 2 * belongs.sum() <= len(templates):
         raise ConflictError(

@@ -10,7 +10,7 @@ from nasion.errors import NoFaceError
 from nasion.faces import Face
 from nasion.gallery.storage.store import Templates
 from nasion.recognition import Recognizer, Template
-from nasion.recognition.templates import fusion_spread
+from nasion.recognition.templates import fuse
 
 
 def to_row(template: Template) -> Array:
@@ -24,14 +24,14 @@ def from_row(row: Array, model_id: str) -> Template:
 def enrolled_template(stored: Templates, model_id: str) -> Template:
     """A person's fused template. Its spread is not stored, but follows from their scans' rows."""
     usable = stored.parts[stored.parts.any(axis=1)]
-    spread = fusion_spread(usable[:, 1:], usable[:, 0]) if len(usable) > 1 else 0.0
+    spread = fuse([from_row(row, model_id) for row in usable]).spread if len(usable) > 1 else 0.0
     return replace(from_row(stored.fused, model_id), spread=spread)
 
 
 def fuse_rows(recognizer: Recognizer, rows: Sequence[Array]) -> Templates:
     """A person's templates from one row for each scan; all zeros if none is usable."""
     usable = [from_row(row, recognizer.model_id) for row in rows if row.any()]
-    return Templates(to_row(recognizer.fuse(usable)) if usable else rows[0], np.array(rows))
+    return Templates(to_row(fuse(usable)) if usable else rows[0], np.array(rows))
 
 
 def embed_stored(recognizer: Recognizer, scans: Sequence[Array]) -> Templates:

@@ -7,9 +7,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from nasion.arrays import Array
+from nasion.arrays import Array, unit
 from nasion.errors import NasionError
-from nasion.recognition.calibration import Calibration, Covariances, Statistics, Tail, unit
+from nasion.recognition.calibration import Calibration, Covariances, Statistics, Tail
 from nasion.recognition.model_file import describe
 from nasion.recognition.recognizer import Recognizer
 

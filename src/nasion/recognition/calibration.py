@@ -1,17 +1,18 @@
 """What is fitted after training: few-data statistics, and the threshold with its evidence."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nasion.arrays import Array
+from nasion.arrays import Array, unit
+from nasion.recognition.rules import Stack
+from nasion.recognition.templates import Template
 
-
-def unit(vectors: Array) -> Array:
-    """The directions of (..., D) vectors."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
+# Between these qualities of the poorer scan, the gap that a pair may have shrinks by this share.
+_CLEAN, _CLEAN_SHARE = (0.69, 0.74), 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,3 +141,25 @@ class Calibration:
         gap = min(tail.gap_at(false_match_rate) for tail in self.tails)
         spans = self.statistics.spans(vectors) if self.spanned else 1.0
         return 1 - gap / spans * np.clip(np.divide(quality, self.good_quality), 0, 1)
+
+    def stack(self, templates: Sequence[Template]) -> Stack:
+        vectors = np.array([t.vector for t in templates], np.float32)
+        vectors = vectors.reshape(len(templates), len(self.statistics.offset))
+        quality, spread = np.reshape([(t.quality, t.spread) for t in templates], (-1, 2)).T
+        spans = self.statistics.spans(vectors) if self.spanned else 1.0
+        allowance = np.clip(quality / self.good_quality, 1e-9, 1) / spans
+        clean = np.interp(quality, _CLEAN, (0, _CLEAN_SHARE))
+        return Stack(vectors, np.stack([allowance, clean, spread], 1, dtype=np.float32))
+
+    def judge(self, scores: Array, first: Stack, second: Stack, rate: float) -> tuple[Array, Array]:
+        a, b = (np.moveaxis(side.traits, -1, 0) for side in (first, second))
+        allowance, clean = np.minimum(a[0], b[0]), np.minimum(a[1], b[1])
+        spread = np.minimum(a[2], b[2]) + 0.25 * (a[2] + b[2])
+        gap = allowance * min(tail.gap_at(rate) for tail in self.tails)
+        thresholds = 1 - np.maximum(np.minimum(gap * (1 - clean), gap - spread), gap / 2)
+        own = np.maximum(1 - scores, 1e-7)
+        logs = np.log(np.minimum(np.maximum(own / (1 - clean), own + spread), 2 * own) / allowance)
+        return thresholds, np.max([(logs - t.mean) / t.deviation for t in self.tails], axis=0)
+
+    def least_scores(self, stack: Stack, rate: float) -> Array:
+        return 1 - stack.traits[:, 0] * min(tail.gap_at(rate) for tail in self.tails)

@@ -5,24 +5,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from nasion.arrays import Array
+from nasion.arrays import Array, unit
 from nasion.encodings import ENCODINGS
 from nasion.errors import NasionError, NoFaceError
 from nasion.faces import Face, find_face
 from nasion.faces.runtime import open_network
 from nasion.faces.surface import coverage, weakness
-from nasion.recognition.calibration import unit
+from nasion.recognition.decision import Comparison, Decision
 from nasion.recognition.model_file import METADATA_KEY, Description, read_model
-from nasion.recognition.templates import (
-    Comparison,
-    Side,
-    Template,
-    fuse,
-    pair_threshold,
-    quality_of,
-)
+from nasion.recognition.templates import Template, quality_of
 from nasion.scans import Scan
 from nasion.settings import choose
 
@@ -43,6 +35,7 @@ class Recognizer:
         name: What the model calls itself.
         model_id: A hash of the model file.
         dimension: The length of a template's vector.
+        decision: What decides, for this model and rate.
     """
 
     def __init__(
@@ -70,6 +63,7 @@ class Recognizer:
         self.name = self.description.name
         self.model_id = hashlib.sha256(self.model_bytes).hexdigest()[:32]
         self.dimension = len(self.description.calibration.statistics.offset)
+        self.decision = Decision(self.description.calibration, self.model_id, false_match_rate)
 
     def run_network(self, face: Face) -> tuple[Array, float]:
         """The face's unit embedding before the few-data statistics, and its quality."""
@@ -88,13 +82,14 @@ class Recognizer:
 
         Raises:
             NoFaceError: A scan holds no usable face.
+            MixtureError: The scans show more than one person.
         """
         if isinstance(scans, Scan):
             scans = find_face(scans)
         if isinstance(scans, Face):
             embedding, quality = self.run_network(scans)
             vector = self.description.calibration.statistics.apply(embedding)
-            return Template(vector.astype(np.float32), quality, self.model_id)
+            return Template(vector.astype(np.float32), quality, self.model_id, others=scans.others)
         if isinstance(scans, str | Path | np.ndarray) or not isinstance(scans, Iterable):
             raise NasionError(
                 f"Expected a Scan, not {type(scans).__name__}. Make one with read_scan, "
@@ -121,34 +116,25 @@ class Recognizer:
         return template
 
     def fuse(self, templates: Sequence[Template]) -> Template:
-        """One template from several of one person, the better ones counting more."""
+        """One template from several of one person; the few that do not fit are its `left_out`.
+
+        Raises:
+            MixtureError: They show more than one person.
+        """
         if not templates:
             raise NasionError("There are no scans to embed.")
-        return fuse([self._own(template) for template in templates])
+        return self.decision.fuse(templates)
 
     def threshold(self, template: Template, comparisons: int = 1) -> float:
-        """The least score at which this template can match; see `templates.pair_threshold`.
+        """The least score at which this template can match. A given pair may need more.
 
         Args:
             template: A poor one, or one of an unfamiliar kind of face, needs a higher score.
-            comparisons: How many people are searched. They share the false-match rate.
+            comparisons: How many people are searched. They share the false match rate.
         """
-        return float(self.thresholds(self._own(template).vector, template.quality, comparisons))
-
-    def thresholds(self, vectors: Array, qualities: ArrayLike, comparisons: int = 1) -> Array:
-        """`threshold`, for templates' (..., D) vectors and (...) qualities."""
-        rate = self.false_match_rate / max(comparisons, 1)
-        return self.description.calibration.threshold(rate, vectors, qualities)
+        return float(self.decision.least_scores([template], comparisons)[0])
 
     def compare(self, first: Template | Scans, second: Template | Scans) -> Comparison:
         """Whether two templates or scans show the same person."""
-        a, b = (self._own(x) if isinstance(x, Template) else self.embed(x) for x in (first, second))
-        score = float(a.vector @ b.vector)
-        sides = (Side(self.threshold(t), t.spread, t.quality) for t in (a, b))
-        threshold = float(pair_threshold(*sides))
-        return Comparison(score, threshold, score >= threshold)
-
-    def _own(self, template: Template) -> Template:
-        if template.model_id != self.model_id:
-            raise NasionError("The template is another model's. Embed the scan with this one.")
-        return template
+        a, b = (x if isinstance(x, Template) else self.embed(x) for x in (first, second))
+        return self.decision.compare(a, b)

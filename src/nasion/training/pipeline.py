@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch import distributed
 
-from nasion.arrays import Array
+from nasion.arrays import Array, unit
 from nasion.encodings import Encoding
 from nasion.errors import NasionError
 from nasion.files import write_atomically
 from nasion.parallel import map_in_order
 from nasion.recognition.adaptation import check_people, look_alike_tail, refit
-from nasion.recognition.calibration import Calibration, Covariances, Statistics, unit
+from nasion.recognition.calibration import Calibration, Covariances, Statistics
 from nasion.recognition.model_file import Description, check_destination, describe
 from nasion.recognition.templates import quality_of
 from nasion.synthesis.face_models.morphable import MorphableModel

@@ -114,13 +114,13 @@ def test_a_guided_run_writes_a_model_that_computes_what_was_trained(model, tmp_p
     train(recipe, model, tmp_path / "model.onnx", real=real)
     recognizer = Recognizer(tmp_path / "model.onnx")
     guides = real.halves()[0]
-    pairs = len(guides.dense_faces) - len(guides.people)
+    pairs = len(guides.faces) - len(guides.people)
     assert f"guided by {pairs} real scans" in recognizer.description.provenance["face_model"]
-    inputs = encode_all(recipe.parts().encoding, real.dense_faces[:1])
+    inputs = encode_all(recipe.parts().encoding, real.faces[:1])
     network = build_network(recipe, inputs)
     checkpoint = Checkpoint.load(tmp_path / "model.run" / "checkpoint.safetensors")
     network.load_state_dict(checkpoint.tensors["best"])
-    vector = recognizer.run_network(real.dense_faces[0])[0]
+    vector = recognizer.run_network(real.faces[0])[0]
     np.testing.assert_allclose(vector, embed(network, inputs)[0][0], atol=1e-5)
 
 

@@ -1,6 +1,7 @@
 """Labelled scans: manifests, folders, public datasets and their protocols."""
 
 from nasion.evaluation.datasets.dataset import Dataset, load_dataset
+from nasion.evaluation.datasets.protocols import Split
 from nasion.evaluation.datasets.records import Record
 
-__all__ = ["Dataset", "Record", "load_dataset"]
+__all__ = ["Dataset", "Record", "Split", "load_dataset"]
