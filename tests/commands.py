@@ -1,6 +1,7 @@
-"""Run the `nasion` command in this process."""
+"""Run the `nasion` command in this process or, to see what it loads, in a new one."""
 
 import io
+import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
@@ -26,3 +27,11 @@ def run(*words):
     ):
         main()
     return Run(stop.value.code or 0, out.getvalue(), err.getvalue())
+
+
+def run_apart(*words, first="pass"):
+    """`run` in a new Python, after the statements `first`."""
+    code = f"import sys; {first}; from nasion.cli import main; main()"
+    command = [sys.executable, "-c", code, *map(str, words)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    return Run(done.returncode, done.stdout, done.stderr)

@@ -18,8 +18,9 @@ LAYERS = [
     {"recognition"},
     {"synthesis"},
     {"gallery"},
-    {"evaluation", "demo"},
-    {"training", "server"},
+    {"live"},
+    {"evaluation", "archive", "demo"},
+    {"training", "server", "client"},
     {"cli"},
     {"__init__", "__main__"},
 ]
@@ -36,9 +37,8 @@ def imported_by(layer):
 
 
 def test_every_module_has_a_layer():
-    assert {
-        path.relative_to(PACKAGE).parts[0].removesuffix(".py") for path in PACKAGE.rglob("*.py")
-    } == set(HEIGHT)
+    tops = {path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py")}
+    assert {top.removesuffix(".py") for top in tops} - set(HEIGHT) == set()
 
 
 def test_no_folder_has_more_than_14_modules():

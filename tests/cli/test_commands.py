@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from commands import run
+from commands import run, run_apart
 from PIL import Image
 
 import nasion
@@ -64,7 +64,6 @@ def dataset(tmp_path_factory):
 
 
 def test_adapt_writes_a_working_model_without_torch(dataset, tmp_path):
-    script = "import sys; sys.modules['torch'] = None; from nasion.cli import main; main()"
     words = [
         "adapt",
         dataset,
@@ -74,7 +73,7 @@ def test_adapt_writes_a_working_model_without_torch(dataset, tmp_path):
         "--out",
         tmp_path / "m.onnx",
     ]
-    result = json.loads(subprocess.check_output([sys.executable, "-c", script, *words]))
+    result = json.loads(run_apart(*words, first="sys.modules['torch'] = None").out)
     assert result["people"] == 5 and result["after"]["probes"] == 15
     assert result["after"]["right_first"] >= 12 and result["after"]["false_matches"] == 0
     model = nasion.Recognizer(tmp_path / "m.onnx")

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from commands import run_apart
+
 import nasion
 from nasion.demo import PEOPLE, demo_scans
 
@@ -18,7 +20,9 @@ def python(code, *words, **options):
 
 
 def loaded_by(*words):
-    return set(python(f"{REPORT}; from nasion.cli import main; main()", *words).stdout.split())
+    done = run_apart(*words, first=REPORT)
+    assert done.status == 0, done.err
+    return set(done.out.split())
 
 
 def test_a_warm_command_loads_no_compiler():

@@ -5,10 +5,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
-from typer.testing import CliRunner
+from commands import run
 
 from nasion import NasionError
-from nasion.cli import app
 from nasion.synthesis.face_models import download
 
 INDEX = json.dumps({"expressions": [f"smile_{number}" for number in range(53)]}).encode()
@@ -52,8 +51,8 @@ def test_a_broken_download_goes_on_where_it_stopped(host, tmp_path):
     assert not (tmp_path / "FaceXModel").exists()
     host.cut = None
     for _ in range(2):
-        result = CliRunner().invoke(app, ["download-ict", str(tmp_path), "--mirror", host.url])
-        assert (result.exit_code, result.stdout[:18]) == (0, "Verified 155 files")
+        result = run("download-ict", tmp_path, "--mirror", host.url)
+        assert (result.status, result.out[:18]) == (0, "Verified 155 files")
     assert sorted(host.asked) == sorted([*host.files, "identity050.obj"])
     assert {p.name: p.read_bytes() for p in (tmp_path / "FaceXModel").iterdir()} == host.files
     assert (tmp_path / "upstream.sha256").read_text() == host.listing

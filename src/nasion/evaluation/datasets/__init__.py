@@ -2,6 +2,6 @@
 
 from nasion.evaluation.datasets.dataset import Dataset, load_dataset
 from nasion.evaluation.datasets.protocols import Split
-from nasion.evaluation.datasets.records import Record
+from nasion.evaluation.datasets.records import Record, fingerprint
 
-__all__ = ["Dataset", "Record", "Split", "load_dataset"]
+__all__ = ["Dataset", "Record", "Split", "fingerprint", "load_dataset"]

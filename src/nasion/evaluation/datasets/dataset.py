@@ -13,8 +13,6 @@ from nasion.evaluation.datasets.protocols import PROTOCOLS, Split
 from nasion.evaluation.datasets.records import Record, evenly
 from nasion.scans import Camera, Scan, read_scans
 
-__all__ = ["Dataset", "Record", "Split", "load_dataset"]
-
 _MANIFEST = "scans.csv"
 
 

@@ -1,5 +1,6 @@
 """One labelled entry of a dataset."""
 
+import hashlib
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -35,6 +36,12 @@ class Record:
     def label(self, column: str) -> str:
         """The value of a column, "subject" and "video" included."""
         return {"subject": self.subject, "video": self.video, **self.columns}.get(column, "")
+
+
+def fingerprint(path: Path) -> str:
+    """The first 12 hex digits of a file's SHA-256, by which a model names its fitting data."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
 
 def frames_of(record: Record) -> list[Record]:
