@@ -19,7 +19,9 @@ from nasion.arrays import Array, unit
 from nasion.encodings import Encoding
 from nasion.evaluation.metrics import Roc, ranks
 from nasion.evaluation.report.embedding_pictures import VARIANCES_MM2, NoisyEmbeddings
-from nasion.synthesis.clean_and_noisy import with_noise
+from nasion.faces import Face
+from nasion.scans import Scan
+from nasion.synthesis.clean_and_noisy import with_depth_noise
 from nasion.synthesis.face_models.loading import load_face_model
 from nasion.training.data.groups import GeneratedGroups, encode_all
 from nasion.training.finetuning import Start
@@ -61,7 +63,8 @@ class TestSet:
         """The found faces, encoded under each variance in turn."""
         rng = np.random.default_rng(0)
         pairs = product(VARIANCES_MM2, filter(None, self.faces))
-        return encode_all(encoding, (with_noise(face, variance, rng) for variance, face in pairs))
+        noisy = (with_depth_noise(Scan(face.points_mm), v, rng) for v, face in pairs)
+        return encode_all(encoding, (Face(scan.points) for scan in noisy))
 
     @torch.no_grad()
     def run(self, network: Network, encoding: Encoding) -> dict[str, Array]:

@@ -20,7 +20,7 @@ SIZE, SHOWN, RANGE_MM = 200, 4, 5.0
 
 
 def deviation(gaps_mm: Array) -> float:
-    """The deviation of a normal law with the same median size, which stray points do not sway."""
+    """The standard deviation, estimated from the median size so that outliers do not sway it."""
     return 1.4826 * float(np.median(np.abs(gaps_mm)))
 
 

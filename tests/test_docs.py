@@ -11,6 +11,7 @@ import pytest
 import trimesh
 import typer
 from commands import run
+from PIL import Image
 
 import nasion
 from nasion.cli import app
@@ -44,12 +45,13 @@ def desk(tmp_path, monkeypatch):
     ada = demo_scans()["Ada"]
     shutil.copytree(PEOPLE, tmp_path, dirs_exist_ok=True)
     shutil.copytree(PEOPLE, "people")
-    for paths in demo_scans().values():
-        (own := Path("staff", paths[0].parent.name)).mkdir(parents=True)
+    for name, paths in demo_scans().items():
+        (own := Path("staff", name)).mkdir(parents=True)
         for path in paths[:2]:
             shutil.copy(path, own)
-    for name, path in zip(["ada-1", "ada-2", "a", "b", "frame"], ada[:2] * 3, strict=False):
-        shutil.copy(path, f"{name}.png")
+    # One frame, moved a little, so that every model matches them by a wide margin.
+    for step, name in enumerate(["ada-1", "ada-2", "a", "b", "frame"]):
+        Image.fromarray(np.roll(read_depth(ada[0]), step, axis=1)).save(f"{name}.png")
     shutil.copy("camera.json", "intrinsics.json")
     scan = nasion.read_scan(ada[0], CAMERA)
     for name in ("ada.ply", "head.ply", "visitor.ply", "visitor.obj"):
@@ -73,6 +75,10 @@ def test_python_examples_run(page, desk, capsys):
         assert capsys.readouterr().out == promised[1]
 
 
+def test_the_released_python_page_still_runs(desk):
+    exec("\n".join(blocks(ROOT / "tests/released/python.md", "python")), {})
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if command_lines(p)], ids=lambda p: p.name)
 def test_commands_run(page, desk):
     for program, *words in command_lines(page):
@@ -85,7 +91,7 @@ def test_commands_run(page, desk):
             command.make_context(program, words)
         else:
             done = run(*words)
-            assert done.status in (0, 1), (words, done.err)
+            assert done.status == 0, (words, done.out, done.err)
 
 
 def test_the_readme_shows_what_the_demo_prints(desk):

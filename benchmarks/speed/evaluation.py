@@ -9,7 +9,7 @@ from benchmarks.speed.measuring import cost, row
 from nasion import Recognizer, Template, find_face, read_scan
 from nasion.demo import CAMERA, demo_scans
 from nasion.evaluation.datasets import Record
-from nasion.evaluation.embedding import Sample
+from nasion.evaluation.embedding import Attempt
 from nasion.evaluation.rates import measure
 from nasion.evaluation.scoring import Trial
 from nasion.parallel import map_in_order
@@ -20,12 +20,12 @@ SCANS, PEOPLE = 4007, 466
 def trial(model, scans, people):
     rng = np.random.default_rng(0)
     centres = rng.normal(size=(people, model.dimension))
-    samples = []
+    attempts = []
     for i in range(scans):
         vector = (centres[i % people] + rng.normal(size=model.dimension)).astype(np.float32)
         template = Template(vector / np.linalg.norm(vector), rng.random(), model.model_id)
-        samples.append(Sample(Record(Path(str(i)), str(i % people)), 0, template))
-    return Trial(model, samples, samples, all_pairs=True)
+        attempts.append(Attempt(Record(Path(str(i)), str(i % people)), 0, template))
+    return Trial(model, attempts, attempts, all_pairs=True)
 
 
 def rows(folder):

@@ -10,6 +10,7 @@ from PIL import Image
 from nasion import Face, NasionError, Scan
 from nasion.evaluation import embedding
 from nasion.geometry.rotations import head_rotation
+from nasion.synthesis.clean_and_noisy import with_depth_noise
 
 NAMES = ["=1+1", "<b>[/x]"]
 
@@ -42,7 +43,7 @@ def test_names_stay_text_in_the_table_the_csv_and_the_report(manifest, evaluate,
     page = (tmp_path / "r/index.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;[/x]" in page
     assert not re.search(r"<b>\[|<[ius]>|https?:|<script", page)
-    assert page.count("<svg") == 5
+    assert page.count("data:image/svg") == 5
     assert page.count("data:image/png") == 8
     with (tmp_path / "r/scores.csv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
@@ -54,7 +55,7 @@ def test_names_stay_text_in_the_table_the_csv_and_the_report(manifest, evaluate,
     assert all(path.stat().st_mode & 0o077 == 0 for path in (tmp_path / "r").iterdir())
 
     evaluate(manifest, "--report", tmp_path / "r", "--no-pictures")
-    assert "<img" not in (tmp_path / "r/index.html").read_text(encoding="utf-8")
+    assert "image/png" not in (tmp_path / "r/index.html").read_text(encoding="utf-8")
 
 
 def test_no_other_file_is_overwritten(manifest, evaluate, tmp_path):
@@ -86,13 +87,13 @@ def test_models_and_noise_levels_share_each_found_face(manifest, evaluate, monke
 
 
 def test_noise_has_its_variance_in_millimetres_of_depth(frames, camera):
-    frame = Scan.from_depth(frames[0][0], camera)
-    noisy = embedding.with_depth_noise(frame, Face(frame.points), 16, seed=0)
+    frame, rng = Scan.from_depth(frames[0][0], camera), np.random.default_rng(0)
+    noisy = with_depth_noise(frame, 16, rng)
     assert np.var(noisy.points[:, 2] - frame.points[:, 2]) == pytest.approx(16, rel=0.1)
 
     cloud, rotation = Scan.from_points(frame.points / 1000), head_rotation(70, 20, 0)
     face = Face(frame.points, rotation=rotation, unit_mm=1000)
-    moved_mm = 1000 * (embedding.with_depth_noise(cloud, face, 16, seed=0).points - cloud.points)
+    moved_mm = 1000 * (with_depth_noise(cloud, 16, rng, face).points - cloud.points)
     assert np.var(moved_mm @ rotation, axis=0) == pytest.approx([0, 0, 16], rel=0.1, abs=1e-4)
 
 

@@ -11,7 +11,7 @@ from benchmarks.stand_in import StandInRule
 from nasion import Template
 from nasion.evaluation import scoring
 from nasion.evaluation.datasets import Record
-from nasion.evaluation.embedding import Sample
+from nasion.evaluation.embedding import Attempt
 from nasion.evaluation.intervals import Bootstrap, Rate
 from nasion.evaluation.metrics import Roc, rank1
 from nasion.evaluation.rates import measure, vote
@@ -29,18 +29,18 @@ def needed(quality, comparisons=1):
     return 0.6 + 0.2 * (1 - quality) + 0.01 * np.log(comparisons / 100)
 
 
-def sample(name, subject, vector, quality=1.0, video="", **columns):
+def attempt(name, subject, vector, quality=1.0, video="", **columns):
     template = None
     if vector is not None:
         template = Template(np.float32(vector / np.linalg.norm(vector)), quality, "test")
-    return Sample(Record(Path(str(name)), str(subject), video=video, columns=columns), 0, template)
+    return Attempt(Record(Path(str(name)), str(subject), video=video, columns=columns), 0, template)
 
 
 def draw(people, scans, seed=0, spread=0.8):
     rng = np.random.default_rng(seed)
     centres = rng.normal(size=(people, 16))
     return [
-        sample(f"{p}-{k}", p, centres[p] + rng.normal(0, spread, 16), rng.random(), odd=str(k % 2))
+        attempt(f"{p}-{k}", p, centres[p] + rng.normal(0, spread, 16), rng.random(), odd=str(k % 2))
         for k in range(scans)
         for p in range(people)
     ]
@@ -65,8 +65,8 @@ def several_blocks(monkeypatch):
 
 
 def test_figures_agree_with_scikit_learn_and_plain_counting():
-    samples = draw(30, 8)
-    gallery, probes = samples[:30], samples[30:]
+    attempts = draw(30, 8)
+    gallery, probes = attempts[:30], attempts[30:]
     figures = measure(Trial(Model(), probes, gallery), ["odd"])
     got = values(figures.rates)
     scores, genuine, quality = matrix(probes, gallery)
@@ -104,22 +104,27 @@ def test_figures_agree_with_scikit_learn_and_plain_counting():
 
 
 def test_all_pairs_counts_each_pair_once_and_no_scan_with_itself():
-    samples = draw(20, 5)
-    figures = measure(Trial(Model(), samples, samples, all_pairs=True))
-    scores, genuine, _ = matrix(samples, samples)
+    attempts = draw(20, 5)
+    figures = measure(Trial(Model(), attempts, attempts, all_pairs=True))
+    scores, genuine, _ = matrix(attempts, attempts)
     upper = np.triu_indices(100, 1)
     assert (figures.rates["tmr"].trials, figures.rates["fmr"].trials) == (200, 4750)
     expected = Roc.from_scores(scores[upper][genuine[upper]], scores[upper][~genuine[upper]])
     assert figures.rates["auc"].value == pytest.approx(expected.auc(), abs=1e-5)
     np.fill_diagonal(scores, np.nan)
-    subjects = [s.record.subject for s in samples]
+    subjects = [s.record.subject for s in attempts]
     assert figures.rates["rank1"].value == rank1(scores, subjects, subjects) < 1
 
 
 def test_failed_scans_are_errors_and_strangers_are_only_impostors():
     a, b, c = np.eye(3)
-    gallery = [sample(0, "a", a), sample(1, "b", b), sample(2, "c", None)]
-    probes = [sample(3, "a", a), sample(4, "b", None), sample(5, "c", c), sample(6, "stranger", a)]
+    gallery = [attempt(0, "a", a), attempt(1, "b", b), attempt(2, "c", None)]
+    probes = [
+        attempt(3, "a", a),
+        attempt(4, "b", None),
+        attempt(5, "c", c),
+        attempt(6, "stranger", a),
+    ]
     rates = measure(Trial(Model(3), probes, gallery)).rates
     counts = {name: (rates[name].value, rates[name].trials) for name in ("rank1", "tmr", "fmr")}
     assert counts == {"rank1": (1 / 3, 3), "tmr": (1 / 3, 3), "fmr": (1 / 5, 5)}
@@ -128,17 +133,17 @@ def test_failed_scans_are_errors_and_strangers_are_only_impostors():
 
 
 def test_one_person_gives_no_false_match_rate():
-    samples = draw(1, 3)
-    got = values(measure(Trial(Model(), samples[1:], samples[:1])).rates)
+    attempts = draw(1, 3)
+    got = values(measure(Trial(Model(), attempts[1:], attempts[:1])).rates)
     assert (got["rank1"], got["fmr"], got["auc"], got["fpir"]) == (1, None, None, None)
 
 
 def test_a_video_goes_to_most_votes_and_a_tie_is_an_error():
     a, b, c = np.eye(3)
-    gallery = [sample(name, name, vector) for name, vector in zip("abc", (a, b, c), strict=True)]
+    gallery = [attempt(name, name, vector) for name, vector in zip("abc", (a, b, c), strict=True)]
     videos = {"won": [a, a, b, c], "tied": [a, b], "lost": [b, b, a], "gaps": [None, None, a]}
     probes = [
-        sample(f"{video}{i}", "a", frame, video=video)
+        attempt(f"{video}{i}", "a", frame, video=video)
         for video, frames in {**videos, "blank": [None]}.items()
         for i, frame in enumerate(frames)
     ]
@@ -162,8 +167,8 @@ def test_no_errors_is_not_certainty():
 
 
 def test_the_false_match_interval_is_that_of_weighing_both_people_of_a_pair():
-    samples = draw(60, 12, spread=0.3)
-    trial = Trial(Model(), samples[60:], samples[:60])
+    attempts = draw(60, 12, spread=0.3)
+    trial = Trial(Model(), attempts[60:], attempts[:60])
     scores, genuine, quality = matrix(trial.probes, trial.gallery)
     weights = Bootstrap(60).weights
     by_probe, by_entry = weights[:, trial.probe_person], weights[:, trial.gallery_person]
@@ -174,9 +179,9 @@ def test_the_false_match_interval_is_that_of_weighing_both_people_of_a_pair():
 
 
 def test_memory_does_not_grow_with_the_pairs():
-    samples = draw(50, 60)
-    trial = Trial(Model(), samples, samples, all_pairs=True)
-    measure(Trial(Model(), samples[:99], samples[:99]))  # Compiles the kernels.
+    attempts = draw(50, 60)
+    trial = Trial(Model(), attempts, attempts, all_pairs=True)
+    measure(Trial(Model(), attempts[:99], attempts[:99]))  # Compiles the kernels.
     tracemalloc.start()
     measure(trial)
     peak = tracemalloc.get_traced_memory()[1]

@@ -92,8 +92,8 @@ def evaluate(
     )
 
     failures = results[0].failures
-    for sample in failures[:_FAILURES_SHOWN]:
-        warn(f"{dataset.name_of(sample.record, sample.frame)}: {sample.error}")
+    for attempt in failures[:_FAILURES_SHOWN]:
+        warn(f"{dataset.name_of(attempt.record, attempt.frame)}: {attempt.error}")
     if len(failures) > _FAILURES_SHOWN:
         warn(f"{len(failures) - _FAILURES_SHOWN:,} more scans failed; --json lists them all.")
     if scores:

@@ -104,7 +104,7 @@ class Roc:
         return float(np.trapezoid(self.true_rate, self.false_rate))
 
     def eer(self) -> float:
-        """The rate at which false matches equal misses, on the line between adjacent points."""
+        """The rate at which FMR equals FNMR, on the line between adjacent points."""
         return float(np.interp(1, self.false_rate + self.true_rate, self.false_rate))
 
     def _point(self, false_rate: float) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.evaluation.datasets.records import capture_of, grouped
-from nasion.evaluation.embedding import Sample
+from nasion.evaluation.embedding import Attempt
 from nasion.evaluation.intervals import Bootstrap, Rate, first_reached, spread_points
 from nasion.evaluation.metrics import Roc, open_set_roc
 from nasion.evaluation.scoring import Tally, Trial, count_along_curve, tally
@@ -132,7 +132,7 @@ def _open_set(trial: Trial, pairs: Tally, bootstrap: Bootstrap) -> tuple[Roc, Ra
     def named(entry: Array, score: Array, people: int) -> Array:
         return score >= trial.thresholds(np.arange(len(entry)), entry, searched=max(people, 1))
 
-    people = len({sample.record.subject for sample in trial.gallery if sample.template})
+    people = len({attempt.record.subject for attempt in trial.gallery if attempt.template})
     missed = enrolled & ~(first & named(pairs.mate, pairs.mate_score, people))
     mistaken = np.where(
         pairs.mate_score > -np.inf,
@@ -168,11 +168,11 @@ def vote(trial: Trial, pairs: Tally, columns: Sequence[str] = ()) -> Figures:
 
 
 def _by_group(
-    probes: Sequence[Sample], columns: Sequence[str], rates_of: Callable[[Array], Rates]
+    probes: Sequence[Attempt], columns: Sequence[str], rates_of: Callable[[Array], Rates]
 ) -> dict[str, dict[str, Rates]]:
     groups = {}
     for column in columns:
-        labels = [sample.record.label(column) for sample in probes]
+        labels = [attempt.record.label(column) for attempt in probes]
         members = {
             labels[rows[0]]: rows for rows in grouped(range(len(labels)), labels.__getitem__)
         }

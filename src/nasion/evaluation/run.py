@@ -9,7 +9,7 @@ from typing import Any
 from nasion.errors import NasionError
 from nasion.evaluation.datasets import Dataset, Record, Split
 from nasion.evaluation.datasets.records import capture_of, grouped
-from nasion.evaluation.embedding import Sample, embed_record, fuse
+from nasion.evaluation.embedding import Attempt, embed_record, fuse
 from nasion.evaluation.rates import Figures, measure, vote
 from nasion.evaluation.scoring import Trial
 from nasion.parallel import map_in_order
@@ -48,7 +48,7 @@ class Result:
     setting: Setting
     trial: Trial
     figures: Figures
-    failures: list[Sample]
+    failures: list[Attempt]
 
     def to_json(self) -> dict[str, Any]:
         """Plain values, with the rates both bare and, under `intervals`, in full."""
@@ -72,8 +72,8 @@ class Result:
                 for column, groups in self.figures.groups.items()
             },
             "failures": [
-                {"path": str(sample.record.path), "frame": sample.frame, "error": sample.error}
-                for sample in self.failures
+                {"path": str(attempt.record.path), "frame": attempt.frame, "error": attempt.error}
+                for attempt in self.failures
             ],
         }
 
@@ -113,19 +113,19 @@ def evaluate(
         raise NasionError("A noise variance must be above 0 and at most 10,000 mm².")
     variances = sorted({float(variance) for variance in noise_variances_mm2})
     columns = _columns([r for split in splits.values() for r in split.probes], by)
-    embedded: dict[Record, dict[tuple[float, Recognizer], list[Sample]]] = {}
+    embedded: dict[Record, dict[tuple[float, Recognizer], list[Attempt]]] = {}
 
     def embed(records: Iterable[Record], label: str) -> None:
         new = [record for record in dict.fromkeys(records) if record not in embedded]
         done = map_in_order(lambda r: embed_record(dataset, r, models, variances), new)
         embedded.update(zip(new, progress(done, label, len(new)), strict=True))
 
-    def samples(records: list[Record], variance: float, model: Recognizer) -> list[Sample]:
-        return [sample for record in records for sample in embedded[record][variance, model]]
+    def attempts(records: list[Record], variance: float, model: Recognizer) -> list[Attempt]:
+        return [attempt for record in records for attempt in embedded[record][variance, model]]
 
     for split in splits.values():
         embed(split.gallery, "Reading the gallery")
-        _check_gallery(samples(split.gallery, 0, models[0]))
+        _check_gallery(attempts(split.gallery, 0, models[0]))
     embed((record for split in splits.values() for record in split.probes), "Reading the probes")
 
     noises = [(0.0, 0.0), *((v, v) for v in variances), *((v, 0.0) for v in variances)]
@@ -133,9 +133,9 @@ def evaluate(
     runs = list(product(splits.items(), noises, zip(labels, models, strict=True)))
     results: list[Result] = []
     for (protocol, split), noise, (name, model) in progress(runs, "Scoring", len(runs)):
-        probes = gallery = samples(split.probes, noise[0], model)
+        probes = gallery = attempts(split.probes, noise[0], model)
         if not all_pairs or noise[0] != noise[1]:
-            gallery = samples(split.gallery, noise[1], model)
+            gallery = attempts(split.gallery, noise[1], model)
         failures = [s for s in dict.fromkeys(gallery + probes) if s.template is None]
         if not all_pairs:  # One template a person, as in a `Gallery`.
             gallery = [fuse(model, own) for own in grouped(gallery, lambda s: s.record.subject)]
@@ -150,7 +150,7 @@ def _units(trial: Trial, columns: list[str]) -> Iterator[tuple[str, Trial, Figur
     """The figures by frame and, where probes are videos, by vote and by fused template."""
     figures = measure(trial, columns)
     yield "frame", trial, figures
-    videos = grouped(trial.probes, lambda sample: capture_of(sample.record))
+    videos = grouped(trial.probes, lambda attempt: capture_of(attempt.record))
     if len(videos) < len(trial.probes) and figures.pairs:
         yield "video vote", trial, vote(trial, figures.pairs, columns)
         fused = [fuse(trial.model, frames) for frames in videos]
@@ -173,10 +173,10 @@ def _check_split(protocol: str, split: Split) -> None:
         )
 
 
-def _check_gallery(gallery: list[Sample]) -> None:
-    if all(sample.error for sample in gallery):
-        cause = Counter(sample.error for sample in gallery).most_common(1)[0][0]
-        path = next(sample.record.path for sample in gallery if sample.error == cause)
+def _check_gallery(gallery: list[Attempt]) -> None:
+    if all(attempt.error for attempt in gallery):
+        cause = Counter(attempt.error for attempt in gallery).most_common(1)[0][0]
+        path = next(attempt.record.path for attempt in gallery if attempt.error == cause)
         raise NasionError(f"No gallery scan could be used. {path}: {cause}")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.evaluation.datasets.records import capture_of
-from nasion.evaluation.embedding import Sample
+from nasion.evaluation.embedding import Attempt
 from nasion.evaluation.intervals import first_reached, spread_points
 from nasion.evaluation.metrics import Roc, ranks
 from nasion.geometry.jit import kernel
@@ -46,19 +46,20 @@ class Trial:
     def __init__(
         self,
         model: Recognizer,
-        probes: Sequence[Sample],
-        gallery: Sequence[Sample],
+        probes: Sequence[Attempt],
+        gallery: Sequence[Attempt],
         all_pairs: bool = False,
     ) -> None:
         self.model, self.probes, self.gallery, self.all_pairs = model, probes, gallery, all_pairs
-        samples = [*probes, *gallery]
-        person = _numbered([sample.record.subject for sample in samples])
-        capture = _numbered([capture_of(sample.record) for sample in samples])
+        attempts = [*probes, *gallery]
+        person = _numbered([attempt.record.subject for attempt in attempts])
+        capture = _numbered([capture_of(attempt.record) for attempt in attempts])
         self.people = int(person.max()) + 1
         self.probe_person, self.gallery_person = np.split(person, [len(probes)])
         self._probe_capture, self._gallery_capture = np.split(capture, [len(probes)])
         self._probes, self._gallery = (
-            model.decision.stack([sample.template for sample in side]) for side in (probes, gallery)
+            model.decision.stack([attempt.template for attempt in side])
+            for side in (probes, gallery)
         )
 
     @property

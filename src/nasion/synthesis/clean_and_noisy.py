@@ -7,16 +7,28 @@ import numpy as np
 
 from nasion.errors import NasionError
 from nasion.faces import Face
+from nasion.scans import Scan
 from nasion.synthesis.face_models.morphable import MorphableModel
 from nasion.synthesis.population import Population
 from nasion.synthesis.sensor import SENSOR_KINDS
 
 
-def with_noise(face: Face, variance_mm2: float, rng: np.random.Generator) -> Face:
-    """The face with independent Gaussian noise on each point's z."""
-    points = face.points_mm.copy()
-    points[:, 2] += variance_mm2**0.5 * rng.standard_normal(len(points), np.float32)
-    return replace(face, points_mm=points)
+def with_depth_noise(
+    scan: Scan, variance_mm2: float, rng: np.random.Generator, face: Face | None = None
+) -> Scan:
+    """The scan with independent Gaussian noise on each point's depth.
+
+    Depth is the camera's z in a depth frame, and otherwise the direction in which `face` looks.
+    Without a `face`, the scan is taken to be aligned, in millimetres.
+    """
+    face, values = face or Face(scan.values), scan.values.copy()
+    noise_mm = rng.normal(0, variance_mm2**0.5, scan.point_count)
+    if scan.camera:
+        values[values > 0] += noise_mm
+        np.maximum(values, 0, out=values)
+    else:
+        values += np.outer(noise_mm / face.unit_mm, face.rotation[:, 2])
+    return replace(scan, values=values, unit_mm=face.unit_mm)
 
 
 @dataclass(frozen=True)
@@ -53,4 +65,4 @@ class CleanAndNoisy:
         )
         for face in clean.faces(model, people_rng, rng):
             yield face
-            yield with_noise(face, self.variance_mm2, rng)
+            yield Face(with_depth_noise(Scan(face.points_mm), self.variance_mm2, rng).points)

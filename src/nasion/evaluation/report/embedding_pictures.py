@@ -11,8 +11,8 @@ from nasion.errors import NasionError
 from nasion.evaluation.datasets import Dataset
 from nasion.evaluation.datasets.protocols import NOISE_VARIANCES_MM2
 from nasion.evaluation.datasets.records import evenly, grouped
-from nasion.evaluation.embedding import Sample, embed_record
-from nasion.evaluation.report.charts import COLOURS
+from nasion.evaluation.embedding import Attempt, embed_record
+from nasion.evaluation.report.plots import COLOURS
 from nasion.parallel import map_in_order
 from nasion.recognition import Recognizer
 
@@ -50,8 +50,8 @@ class NoisyEmbeddings:
             )
         )
 
-        def vector(sample: Sample, model: Recognizer) -> Array:
-            return sample.template.vector if sample.template else np.full(model.dimension, np.nan)
+        def vector(attempt: Attempt, model: Recognizer) -> Array:
+            return attempt.template.vector if attempt.template else np.full(model.dimension, np.nan)
 
         person = np.array([number for number, _ in chosen])
         errors = [row[0.0, recognizers[0]][0].error for row in rows]

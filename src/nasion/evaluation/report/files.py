@@ -12,8 +12,7 @@ import numpy as np
 
 from nasion.errors import NasionError
 from nasion.evaluation.datasets import Dataset
-from nasion.evaluation.embedding import Sample
-from nasion.evaluation.report.page import render_report
+from nasion.evaluation.embedding import Attempt
 from nasion.evaluation.run import Result
 from nasion.evaluation.scoring import DECIMALS
 from nasion.files import drafting
@@ -46,6 +45,8 @@ def check_outputs(report: Path | None, scores: Path | None) -> None:
 
 def write_report(folder: Path, dataset: Dataset, results: Sequence[Result], pictures: bool) -> bool:
     """Write index.html and results.json, and return whether scores.csv was small enough too."""
+    from nasion.evaluation.report.page import render_report  # matplotlib is slow to import.
+
     with _replacing(folder / "index.html") as file:
         file.write(render_report(dataset, results, pictures=pictures))
     with _replacing(folder / "results.json") as file:
@@ -61,10 +62,10 @@ def write_report(folder: Path, dataset: Dataset, results: Sequence[Result], pict
 def write_scores(path: Path, dataset: Dataset, results: Sequence[Result]) -> None:
     """A row for each counted pair. A genuine pair with a failed scan has an empty score."""
 
-    def names(samples: Sequence[Sample]) -> list[tuple[str, str]]:
+    def names(attempts: Sequence[Attempt]) -> list[tuple[str, str]]:
         return [
             (_as_text(dataset.name_of(s.record, s.frame)), _as_text(s.record.subject))
-            for s in samples
+            for s in attempts
         ]
 
     with _replacing(path) as file:

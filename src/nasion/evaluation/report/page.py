@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 
 from nasion.evaluation.datasets import Dataset, Record
-from nasion.evaluation.embedding import Sample, find_faces
+from nasion.evaluation.embedding import Attempt, find_faces
 from nasion.evaluation.report.plots import plots
 from nasion.evaluation.report.tables import LEGEND, Table, by_setting, details, overview
 from nasion.evaluation.run import Result
@@ -68,10 +68,10 @@ def _hardest_pairs(dataset: Dataset, same: Sequence[Result]) -> Iterator[str]:
                 return f'<img alt="The aligned face" src="data:image/png;base64,{data}">'
         return ""
 
-    def portrait(sample: Sample) -> str:
-        name = dataset.name_of(sample.record, sample.frame)
-        caption = f"<b>{escape(sample.record.subject)}</b><br>{escape(name)}"
-        return f"<div>{picture(sample.record, sample.frame)}{caption}</div>"
+    def portrait(attempt: Attempt) -> str:
+        name = dataset.name_of(attempt.record, attempt.frame)
+        caption = f"<b>{escape(attempt.record.subject)}</b><br>{escape(name)}"
+        return f"<div>{picture(attempt.record, attempt.frame)}{caption}</div>"
 
     for result in same:
         if (pairs := result.figures.pairs) is None:

@@ -9,18 +9,19 @@ from nasion.evaluation.run import Result
 
 _LABELS = {
     "rank": "Rank-{:g}",
-    "tmr_at_fmr_": "True matches at {:g}% false",
-    "fnir_at_fpir_": "Missed searches at {:g}% FPIR",
+    "tmr_at_fmr_": "True matches at {:g}% FMR",
+    "fnir_at_fpir_": "FNIR at {:g}% FPIR",
     "auc": "Area under the ROC curve",
     "eer": "Equal error rate",
-    "tmr": "True matches, own threshold",
-    "fmr": "False matches, own threshold",
-    "fnir": "Missed searches (FNIR), own threshold",
-    "fpir": "Strangers named (FPIR), own threshold",
+    "tmr": "True matches (1 − FNMR), own threshold",
+    "fmr": "FMR, own threshold",
+    "fnir": "FNIR, own threshold",
+    "fpir": "FPIR, own threshold",
 }
 LEGEND = (
     "Rates are percentages, with 95% intervals by bootstrap over people. A dash means too few "
-    "pairs to say. Failed scans count as misses."
+    "pairs to say. Failed scans count as misses. FMR and FNMR are the false match and false "
+    "non-match rates; FPIR and FNIR are the same for searches."
 )
 
 
