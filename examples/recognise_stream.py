@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 import nasion
-from nasion.gallery.screening import plausible
+from nasion.recognition.templates import fuse
 
 FALSE_MATCH_RATE = 1e-3
 LOOKS = (3, 6, 12)
@@ -35,9 +35,7 @@ def visits(frames: Iterable[nasion.Scan], gallery: nasion.Gallery) -> Iterator[s
         except nasion.NoFaceError:
             template = None
         # A face that is plainly not the visitor's is never fused with theirs.
-        if template and (
-            not seen or plausible(recognizer, [template, recognizer.fuse(seen)])[0, 1]
-        ):
+        if template and (not seen or recognizer.compare(template, fuse(seen)).match):
             seen, misses = [*seen, template][-LOOKS[-1] :], 0
         else:
             misses += 1
@@ -47,7 +45,7 @@ def visits(frames: Iterable[nasion.Scan], gallery: nasion.Gallery) -> Iterator[s
                 seen, answered, misses = [], False, 0
             continue
         if not answered and len(seen) in LOOKS:
-            name = gallery.identify(recognizer.fuse(seen)).name
+            name = gallery.identify(fuse(seen)).name
             answered = name is not None or len(seen) == LOOKS[-1]
             if answered:
                 yield name

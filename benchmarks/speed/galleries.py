@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.speed.measuring import CORES, cost, in_turn, row
 from benchmarks.stand_in import StandInRecognizer, stand_in_face
 from nasion import Gallery, Recognizer
-from nasion.gallery.storage.store import Store, Templates
+from nasion.gallery.storage.store import Store
 
 SIZES, PROBES = (10, 1000, 100_000, 1_000_000), 60
 BATCH, SHARED = 10_000, 1.0
@@ -31,10 +31,10 @@ def build(path, recognizer, people):
         with store.transaction(write=True):
             store.switch_model(recognizer.model_id, recognizer.name)
             for start, vectors in batches(people, recognizer.dimension):
-                for person, fused in enumerate(np.insert(vectors, 0, 1, axis=1), start):
+                for person, vector in enumerate(vectors, start):
                     key = store.add_person(str(person))
                     store.add_scan(key, np.zeros((1, 3)))
-                    store.add_templates(key, store.model_id, Templates(fused, fused[None]))
+                    store.add_templates(key, store.model_id, [recognizer.template(vector)])
         store.database.run("PRAGMA shrink_memory")
 
 

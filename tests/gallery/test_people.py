@@ -122,10 +122,10 @@ def test_a_face_that_fits_somebody_else_better_is_not_added(gallery):
         gallery.enroll("Ada", sister)
 
 
-def test_a_doubtful_second_scan_is_stored_with_a_warning(gallery):
+def test_a_doubtful_second_scan_is_refused(gallery):
     gallery.enroll("Ada", face(1))
-    done = gallery.enroll("Ada", face(1, take=1, noise=1.6))
-    assert (done.scans, "only somewhat" in done.warnings[0]) == (2, True)
+    with pytest.raises(ConflictError, match="does not match"):
+        gallery.enroll("Ada", face(1, take=1, noise=1.6))
 
 
 def test_each_sees_the_others_changes_at_its_next_search(gallery, location):

@@ -6,7 +6,8 @@ import pytest
 from benchmarks.stand_in import StandInRecognizer, stand_in_face
 from nasion.gallery import Gallery
 from nasion.gallery.index import Index, rough_scores
-from nasion.gallery.storage.store import Store, Templates
+from nasion.gallery.storage.store import Store
+from nasion.recognition import Template
 
 
 def test_the_kernel_agrees_with_numpy():
@@ -36,8 +37,7 @@ def test_search_is_exact_as_people_come_and_go(location, spread):
                 for number in range(250):
                     person = store.add_person(f"{round_} {number}")
                     vectors[person] = unit()
-                    row = np.append(1, vectors[person])
-                    store.add_templates(person, store.model_id, Templates(row, row[None]))
+                    store.add_templates(person, store.model_id, [Template(vectors[person], 1, "")])
             for top in (1, 5, 5, 5, 100, 1000):
                 query = unit()
                 exact = sorted(vectors, key=lambda p: -vectors[p] @ query.astype(float))[:top]

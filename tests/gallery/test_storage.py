@@ -13,7 +13,8 @@ from benchmarks.stand_in import StandInRecognizer
 from benchmarks.stand_in import stand_in_face as face
 from nasion.gallery import Gallery, StorageError
 from nasion.gallery.storage import sqlite
-from nasion.gallery.storage.store import Store, Templates
+from nasion.gallery.storage.store import Store
+from nasion.recognition import Template
 
 
 @pytest.fixture
@@ -142,7 +143,7 @@ def test_erasure_survives_rows_moving_between_pages(tmp_path):
         with store.transaction(write=True):
             for name in names:
                 row = np.frombuffer(name[:12].encode() * chance.randint(1, 8), np.float32)
-                store.add_templates(store.add_person(name), "", Templates(row, row[None]))
+                store.add_templates(store.add_person(name), "", [Template(row, 1, "")])
         chance.shuffle(names)
         with store.transaction(write=True):
             for name in names[1000:]:

@@ -100,8 +100,8 @@ def compare(
     if as_json:
         say_json(asdict(result))
     else:
-        verdict = "Match" if result.match else "No match"
-        say(f"{verdict} (score {result.score:.4f}, threshold {result.threshold:.4f})")
+        answer = "Match" if result.match else "No match"
+        say(f"{answer} (score {result.score:.4f}, threshold {result.threshold:.4f})")
     raise typer.Exit(0 if result.match else NO_MATCH)
 
 

@@ -141,8 +141,8 @@ def verify(
     camera = load_camera(camera_name)
     with open_gallery(location, model, rate) as gallery:
         result = gallery.verify(name, faces_in(scans, camera))
-    verdict = f"This is {name}" if result.match else f"This does not match {name}"
-    text = f"{verdict} (score {result.score:.4f}, threshold {result.threshold:.4f})."
+    answer = f"This is {name}" if result.match else f"This does not match {name}"
+    text = f"{answer} (score {result.score:.4f}, threshold {result.threshold:.4f})."
     numbers = {"score": result.score, "threshold": result.threshold, "match": result.match}
     report(as_json, {"name": name} | numbers, text)
     raise typer.Exit(0 if result.match else NO_MATCH)

@@ -3,12 +3,16 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nasion.arrays import Array
 from nasion.files import drafting
 from nasion.gallery.errors import StorageError
 from nasion.gallery.results import Imported
-from nasion.gallery.storage.store import Store, Templates
+from nasion.gallery.storage.store import Store
+
+if TYPE_CHECKING:
+    from nasion.recognition import Template
 
 
 def export_people(store: Store, path: Path, *, overwrite: bool) -> int:
@@ -37,7 +41,7 @@ def copy_people(
     target: Store,
     *,
     replace: bool = False,
-    embed: Callable[[Sequence[Array]], Templates] | None = None,
+    embed: "Callable[[Sequence[Array]], list[Template | None]] | None" = None,
 ) -> Imported:
     """Copy everybody, inside the caller's transactions.
 
@@ -57,7 +61,9 @@ def copy_people(
         copy, scans = target.add_person(name, enrolled_at), source.scans(person)
         for points_mm in scans:
             target.add_scan(copy, points_mm)
-        templates = embed(scans) if embed else source.templates(person)
-        target.add_templates(copy, target.model_id, templates)
+        if embed:
+            target.add_templates(copy, target.model_id, embed(scans))
+        else:
+            target.copy_templates(copy, source, person)
         outcome.added.append(name)
     return outcome

@@ -118,7 +118,7 @@ class Gallery:
 
         with self._store.transaction():
             person = self._store.require(clean_name(name))
-            scans, quality = self._store.scans(person), self._store.templates(person).parts[:, 0]
+            scans, quality = self._store.scans(person), self._store.qualities(person)
         return [Face.from_aligned(scans[i]) for i in (-quality).argsort(kind="stable")]
 
     def rename(self, name: str, new_name: str) -> None:
@@ -158,7 +158,7 @@ class Gallery:
                 with self._store.transaction(write=True), source.transaction():
                     return copy_people(source, self._store, replace=replace)
 
-            from nasion.gallery.templates import embed_stored
+            from nasion.gallery.reembedding import embed_stored
 
             embed = partial(embed_stored, self.recognizer)
             with self._matcher().transaction(write=True), source.transaction():

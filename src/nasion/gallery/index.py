@@ -10,8 +10,9 @@ again from their stored float32.
 import numpy as np
 
 from nasion.arrays import Array
-from nasion.gallery.storage.store import Store, Templates
+from nasion.gallery.storage.store import Store
 from nasion.geometry.jit import kernel
+from nasion.recognition import Template
 
 _QUERY_SCALE = 16383
 _ROUNDING = 1e-5
@@ -31,18 +32,12 @@ class Index:
         self._codes = np.zeros((0, dimension), np.int8)
         self._worst_error = 0.0
 
-    def search(self, store: Store, query: Array, top: int) -> list[tuple[int, float, Templates]]:
-        """The key, score and templates of the best people; of equal scores, the first enrolled."""
+    def search(self, store: Store, query: Array, top: int) -> list[tuple[int, Template]]:
+        """The best-scoring people and their templates; of equal scores, the first enrolled."""
         self.catch_up(store)
-        exact = query.astype(np.float64)
-        found = [
-            (-float(fused[1:] @ exact), person, fused, several)
-            for person, fused, several in store.fused(self._shortlist(query, top).tolist())
-        ]
-        return [
-            (person, -score, store.templates(person) if several else Templates(fused, fused[None]))
-            for score, person, fused, several in sorted(found)[:top]
-        ]
+        exact, people = query.astype(np.float64), self._shortlist(query, top).tolist()
+        found = [(person, fused) for person in sorted(people) if (fused := store.fused(person))]
+        return sorted(found, key=lambda hit: -hit[1].vector @ exact)[:top]
 
     def catch_up(self, store: Store) -> None:
         """Take in what any process has changed since the last call, and only that."""
@@ -55,11 +50,10 @@ class Index:
             self._reserve(store.count())
         else:
             self._discard(np.array(store.removals_since(self._revision), np.int64))
-        for people, fused in store.templates_since(self._revision):
+        for people, vectors in store.vectors_since(self._revision):
             if self._revision:
                 self._discard(people)
-            usable = fused[:, 1:].any(axis=1)
-            self._append(people[usable], fused[usable, 1:])
+            self._append(people, vectors)
         self._revision = store.revision
 
     def _shortlist(self, query: Array, top: int) -> Array:

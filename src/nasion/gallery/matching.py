@@ -4,23 +4,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-from nasion.errors import NasionError, NoFaceError
+from nasion.errors import MixtureError, NasionError, NoFaceError
 from nasion.faces import Face, find_face
-from nasion.gallery.errors import StorageError
+from nasion.gallery.errors import ConflictError, StorageError
 from nasion.gallery.index import Index
 from nasion.gallery.results import Candidate, Enrolment, Identification, Sample
-from nasion.gallery.screening import check_same_person, find_strays
 from nasion.gallery.storage.store import Store
-from nasion.gallery.templates import enrolled_template, fuse_rows, to_row
-from nasion.recognition import Comparison, Recognizer, Template
+from nasion.recognition import Comparison, Recognizer, Search, Template
 from nasion.recognition.templates import fuse
 from nasion.scans import Scan
 
 MAX_SCANS_PER_PERSON = 1000
-
-# When two people both match, the first must lead the second by this share of its own lead over
-# the threshold. A share, because each model's scores have their own scale.
-CLEAR_LEAD = 0.1
 
 Probe = Scan | Face | Template | Iterable[Scan | Face]
 Enrollable = Scan | Face | Sample
@@ -67,10 +61,14 @@ class Matcher:
     ) -> Enrolment:
         samples = [self.sample(source) for source in islice(sources, MAX_SCANS_PER_PERSON + 1)]
         _check_scan_count(len(samples))
-        left_out = [] if force else find_strays(self.recognizer, [s.template for s in samples])
+        templates = [sample.template for sample in samples]
+        try:
+            new = fuse(templates) if force else self.recognizer.fuse(templates)
+        except MixtureError as error:
+            raise ConflictError(f"{error} If they are one person's, use --force.") from None
+        left_out = list(new.left_out)
         samples = [sample for i, sample in enumerate(samples) if i not in left_out]
-        new = fuse([sample.template for sample in samples])
-        others = (c for c in self._candidates(new, top=2) if c.name != name and c.match)
+        others = (c for c in self._search(new, top=2)[0] if c.name != name and c.match)
         lookalike = next(others, None)
         warnings = []
         if left_out:
@@ -81,64 +79,63 @@ class Matcher:
                 " remove one of the names: a face that fits two equally is answered as unknown."
             )
 
-        store, model_id = self._store, self.recognizer.model_id
+        store = self._store
         with self.transaction(write=True):
-            person, rows = store.find(name), []
+            person, stored = store.find(name), []
             if person is not None and replace:
                 store.remove(person)
             if person is None or replace:
                 person = store.add_person(name)
             else:
                 stored = store.templates(person)
-                rows = list(stored.parts)
-                if stored.fused.any() and not force:
-                    enrolled = enrolled_template(stored, model_id)
-                    warnings += check_same_person(self.recognizer, name, new, enrolled, lookalike)
-            added = [to_row(s.template) for s in samples if store.add_scan(person, s.points_mm)]
-            rows += added
+                if not force and (enrolled := store.fused(person)):
+                    _check_same_person(name, self.recognizer.compare(new, enrolled), lookalike)
+            added = [s.template for s in samples if store.add_scan(person, s.points_mm)]
+            rows = [*stored, *added]
             _check_scan_count(len(rows))
-            templates = fuse_rows(self.recognizer, rows)
             store.drop_templates(person)
-            store.add_templates(person, model_id, templates)
-        quality = float(templates.fused[0])
+            store.add_templates(person, store.model_id, rows)
+            quality = fused.quality if (fused := store.fused(person)) else 0.0
         return Enrolment(name, len(added), len(rows), quality, left_out, lookalike, warnings)
 
     def identify(self, probe: Probe, top: int) -> Identification:
         if top < 1:
             raise NasionError(f"Ask for at least one candidate, not {top}.")
         template = self._template(probe)
-        candidates = self._candidates(template, max(top, 2))
-        name, ambiguous = None, False
-        if candidates and (best := candidates[0]).match:
-            clear = best.score - CLEAR_LEAD * (best.score - best.threshold)
-            ambiguous = any(rival.match and rival.score >= clear for rival in candidates[1:2])
-            name = None if ambiguous else best.name
-        return Identification(name, candidates[:top], template.quality, ambiguous)
+        candidates, search = self._search(template, max(top, 2))
+        name = None if search.named is None else candidates[0].name
+        return Identification(name, candidates[:top], template.quality, search.ambiguous)
 
     def verify(self, name: str, probe: Probe) -> Comparison:
         template = self._template(probe)
         with self.transaction():
-            stored = self._store.templates(self._store.require(name))
-        if not stored.fused.any():
+            enrolled = self._store.fused(self._store.require(name))
+        if enrolled is None:
             raise NoFaceError(f"This model can use no stored scan of {name!r}; enrol a new one.")
-        return self.recognizer.compare(
-            template, enrolled_template(stored, self.recognizer.model_id)
-        )
+        return self.recognizer.compare(template, enrolled)
 
-    def _candidates(self, probe: Template, top: int) -> list[Candidate]:
+    def _search(self, probe: Template, top: int) -> tuple[list[Candidate], Search]:
         with self.transaction():
             hits = self._index.search(self._store, probe.vector, top)
-            names = [self._store.name(person) for person, _, _ in hits]
+            names = [self._store.name(person) for person, _ in hits]
             people = self._index.size
-        templates = [enrolled_template(stored, probe.model_id) for *_, stored in hits]
-        search = self.recognizer.decision.search(probe, templates, people)
+        search = self.recognizer.decision.search(probe, [fused for _, fused in hits], people)
         ranked = zip(search.order, search.comparisons, strict=True)
-        return [Candidate(names[k], result.score, result.threshold) for k, result in ranked]
+        return [Candidate(names[k], c.score, c.threshold) for k, c in ranked], search
 
     def _template(self, probe: Probe) -> Template:
         if isinstance(probe, Template):
             return self.recognizer.decision.own(probe)
         return self.recognizer.embed(probe)
+
+
+def _check_same_person(name: str, comparison: Comparison, rival: Candidate | None) -> None:
+    if not comparison.match or (rival and comparison.score < rival.score):
+        fault = f"is more like {rival.name!r} than" if rival else "does not match"
+        raise ConflictError(
+            f"This face {fault} the enrolled {name!r}. Choose another name or, if it is the same"
+            " person, force the enrolment (--force) or replace their scans (--replace)."
+        )
 
 
 def _check_scan_count(count: int) -> None:

@@ -25,7 +25,7 @@ PRAGMA fullfsync = ON;
 PRAGMA temp_store = MEMORY;
 """
 
-_MENDS = {
+_FIXES = {
     "FULL": "free some disk space",
     "IOERR": "check that the disk is sound and has space",
     "BUSY": f"another program has held it for {LOCK_WAIT_S} s; try again",
@@ -53,9 +53,9 @@ class SqliteDatabase(Database):
             if path.stat().st_size == 0 and create and path.is_file():
                 path.chmod(0o600)
         except OSError as error:
-            mend = "check the folder" if create else "check the path, or enrol somebody first"
+            fix = "check the folder" if create else "check the path, or enrol somebody first"
             raise StorageError(
-                f"Cannot open the gallery {self.label} ({error.strerror}); {mend}."
+                f"Cannot open the gallery {self.label} ({error.strerror}); {fix}."
             ) from None
         with self._explained():
             self._connection = sqlite3.connect(
@@ -81,9 +81,9 @@ class SqliteDatabase(Database):
         return [name for (name,) in self.run("SELECT name FROM sqlite_master WHERE type = 'table'")]
 
     def check_pages(self) -> None:
-        [(verdict,)] = self.run("PRAGMA integrity_check(1)")
-        if verdict != "ok":
-            raise self.damaged(verdict.splitlines()[-1])
+        [(outcome,)] = self.run("PRAGMA integrity_check(1)")
+        if outcome != "ok":
+            raise self.damaged(outcome.splitlines()[-1])
 
     def is_small(self) -> bool:
         return self.run("PRAGMA page_count")[0][0] * PAGE_BYTES <= SMALL_BYTES
@@ -97,6 +97,6 @@ class SqliteDatabase(Database):
         code = getattr(error, "sqlite_errorname", None)
         if code is None:  # Python's own complaint, which would quote the row.
             return self.damaged("a row cannot be read")
-        if mend := _MENDS.get(code.split("_")[1]):
-            return StorageError(f"Cannot use the gallery {self.label} ({error}); {mend}.")
+        if fix := _FIXES.get(code.split("_")[1]):
+            return StorageError(f"Cannot use the gallery {self.label} ({error}); {fix}.")
         return self.damaged(error)

@@ -5,10 +5,9 @@ import time
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +16,9 @@ from nasion.gallery.errors import NotEnrolledError, StorageError
 from nasion.gallery.results import Person
 from nasion.gallery.storage.database import Database
 from nasion.gallery.storage.sqlite import SqliteDatabase
+
+if TYPE_CHECKING:
+    from nasion.recognition import Template
 
 FORMAT_VERSION = 1
 
@@ -45,19 +47,6 @@ _BATCH_ROWS = 512  # Few enough for a batch to stay in the processor's cache.
 _CHECKSUM_OF_SEALED = 0x2144DF1C  # The CRC-32 of any bytes that end with their own CRC-32.
 
 Location = str | os.PathLike[str]
-
-
-@dataclass(frozen=True, eq=False)
-class Templates:
-    """A person's templates, each a float32 row of the quality and then the vector.
-
-    Attributes:
-        fused: (1 + D,), the one that is searched.
-        parts: (K, 1 + D), one for each scan; zeros where the model could not use the scan.
-    """
-
-    fused: Array
-    parts: Array
 
 
 class Store:
@@ -101,8 +90,7 @@ class Store:
         """Read everything, and raise StorageError unless it is sound."""
         self.database.check_pages()
         for person, name, _ in self.roll():
-            stored = self.templates(person)
-            if self.find(name) != person or len(self.scans(person)) != len(stored.parts):
+            if self.find(name) != person or len(self.scans(person)) != len(self.qualities(person)):
                 raise self.database.damaged("a person's name or scans are not as stored")
 
     # People
@@ -122,7 +110,7 @@ class Store:
             self.model_id,
         ):
             row = self._unseal(fused, person)
-            scans, when = parts_bytes // row.nbytes, datetime.fromtimestamp(at, UTC)
+            scans, when = (parts_bytes - 4) // row.nbytes, datetime.fromtimestamp(at, UTC)
             yield Person(self._checked(name, bucket), scans, float(row[0]), when)
 
     def find(self, name: str) -> int | None:
@@ -181,44 +169,59 @@ class Store:
 
     # Templates
 
-    def templates(self, person: int) -> Templates:
+    def templates(self, person: int) -> "list[Template | None]":
+        """The template of each of a person's scans; None where the model cannot use the scan."""
+        from nasion.recognition import Template
+
+        rows = self._rows(person)
+        return [Template(row[1:], float(row[0]), self.model_id) if row[0] else None for row in rows]
+
+    def qualities(self, person: int) -> Array:
+        return self._rows(person)[:, 0]
+
+    def fused(self, person: int) -> "Template | None":
+        """The template that is searched."""
+        return _fusion(self.templates(person))
+
+    def add_templates(self, person: int, model_id: str, scans: "Sequence[Template | None]") -> None:
+        fused = _fusion(scans)
+        rows = np.zeros((1 + len(scans), 1 + (len(fused.vector) if fused else 0)))
+        for row, template in zip(rows, [fused, *scans], strict=True):
+            if template:
+                row[0], row[1:] = template.quality, template.vector
+        self._add_rows(person, model_id, rows[0], rows[1:])
+
+    def copy_templates(self, person: int, source: "Store", original: int) -> None:
+        sql = "SELECT fused FROM nasion_templates WHERE person = ? AND model_id = ?"
+        fused = source._unseal(source._one(sql, original, source.model_id)[0], original)
+        self._add_rows(person, self.model_id, fused, source._rows(original))
+
+    def _rows(self, person: int) -> Array:
         sql = "SELECT fused, parts FROM nasion_templates WHERE person = ? AND model_id = ?"
         fused, parts = (self._unseal(b, person) for b in self._one(sql, person, self.model_id))
-        return Templates(fused, parts.reshape(-1, len(fused)))
+        return parts.reshape(-1, len(fused))
 
-    def fused(self, people: Sequence[int]) -> Iterator[tuple[int, Array, bool]]:
-        """Each person's key, fused template and whether they have several scans, in any order."""
-        for start in range(0, len(people), _BATCH_ROWS):
-            batch = people[start : start + _BATCH_ROWS]
-            for person, fused, several in self._run(
-                "SELECT person, fused, length(parts) > length(fused) FROM nasion_templates"
-                f" WHERE model_id = ? AND person IN ({', '.join('?' * len(batch))})",
-                *(self.model_id, *batch),
-            ):
-                yield person, self._unseal(fused, person), bool(several)
-
-    def add_templates(self, person: int, model_id: str, templates: Templates) -> None:
+    def _add_rows(self, person: int, model_id: str, fused: Array, parts: Array) -> None:
         self._run(
             "INSERT INTO nasion_templates (revision, person, model_id, fused, parts)"
             " VALUES (?, ?, ?, ?, ?) ON CONFLICT (person, model_id) DO NOTHING",
-            *(self._next_revision(), person, model_id),
-            *(_seal(templates.fused, person), _seal(templates.parts, person)),
+            *(self._next_revision(), person, model_id, _seal(fused, person), _seal(parts, person)),
         )
 
     def drop_templates(self, person: int) -> None:
         self._run("DELETE FROM nasion_templates WHERE person = ?", person)
 
-    def templates_since(self, revision: int) -> Iterator[tuple[Array, Array]]:
-        """Batches of (N,) keys and (N, 1 + D) fused templates written after a revision."""
+    def vectors_since(self, revision: int) -> Iterator[tuple[Array, Array]]:
+        """Batches of (N,) keys and (N, D) fused vectors written after a revision."""
         while rows := self._run(
             "SELECT revision, person, fused FROM nasion_templates"
             " WHERE revision > ? AND model_id = ? ORDER BY revision LIMIT ?",
             *(revision, self.model_id, _BATCH_ROWS),
         ):
             revision = rows[-1][0]
-            blobs = b"".join([self._sound(blob, person) for _, person, blob in rows])
-            fused = np.frombuffer(blobs, "<f4").reshape(len(rows), -1)[:, :-1]
-            yield np.array([person for _, person, _ in rows], np.int64), fused
+            if usable := {key: blob for _, key, blob in rows if any(self._sound(blob, key)[:4])}:
+                table = np.frombuffer(b"".join(usable.values()), "<f4").reshape(len(usable), -1)
+                yield np.array(list(usable), np.int64), table[:, 1:-1]
 
     def removals_since(self, revision: int) -> list[int]:
         rows = self._run("SELECT person FROM nasion_removals WHERE revision > ?", revision)
@@ -305,6 +308,13 @@ def _connect(location: str, create: bool) -> Database:
             "PostgreSQL needs Nasion's postgres extra: in the checkout, pip install '.[postgres]'."
         ) from None
     return PostgresDatabase(location)
+
+
+def _fusion(scans: "Sequence[Template | None]") -> "Template | None":
+    from nasion.recognition.templates import fuse
+
+    usable = [template for template in scans if template]
+    return fuse(usable) if usable else None
 
 
 def _bucket(name: str) -> int:
