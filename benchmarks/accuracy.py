@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import combinations, permutations
+from itertools import combinations, compress, permutations
 
 import numpy as np
 
@@ -18,7 +18,8 @@ from nasion.evaluation.datasets import Record, load_dataset
 from nasion.evaluation.datasets.protocols import NOISE_VARIANCES_MM2
 from nasion.parallel import try_each
 from nasion.recognition import shipped_models
-from nasion.recognition.adaptation import adapted, fit_statistics
+from nasion.recognition.adaptation import adapted
+from nasion.recognition.templates import fuse
 
 FUSED_FRAMES, SHUFFLES = 5, 20
 Models = dict[str, Recognizer]
@@ -85,11 +86,12 @@ def kinect(models: Models, icp: bool) -> Iterator[str]:
         pairs["ICP"] = _pair_figures(lambda pair: values[np.isin(mate, pair)][:, pair], mate)
     for name, shipped in models.items():
         frames, videos, both = [], [], []
-        embeddings = _embeddings(shipped, faces)
+        raw = [shipped.run_network(face) for face in faces]
+        embeddings = np.array([template.vector for template in raw])
         pairs[name] = _held_out_pairs(shipped, embeddings, person, enrolled)
         for p in range(len(people)):
-            others = (person != p) & np.isfinite(embeddings[:, 0])
-            model = adapted(shipped, embeddings[others], person[others].tolist())
+            others = person != p
+            model = adapted(shipped, [*compress(raw, others)], person[others].tolist())
             entries = embed(model, gallery)
             own = embed(model, [faces[i] for i in np.flatnonzero(~enrolled & (person == p))])
             sums = [_fusion(model, (own[i] for i in rows)) for rows in _sets_of_frames(len(own), p)]
@@ -122,14 +124,7 @@ def _fused_against_fused(model: Recognizer, faces: Faces, person: Array, probed:
 
 def _fusion(model: Recognizer, templates: Iterable[Template | None]) -> Template | None:
     usable = [template for template in templates if template]
-    return model.fuse(usable) if usable else None
-
-
-def _embeddings(model: Recognizer, faces: Faces) -> Array:
-    """The network's own outputs, with NaN where a scan fails."""
-    outputs = try_each(lambda face: face and model.run_network(face)[0], faces)
-    failed = np.full(model.dimension, np.nan, np.float32)
-    return np.array([output if isinstance(output, np.ndarray) else failed for output in outputs])
+    return fuse(usable) if usable else None
 
 
 def _held_out_pairs(
@@ -138,9 +133,8 @@ def _held_out_pairs(
     """Stricter than leaving out one person, whose impostors would then all be in the fit."""
 
     def scores(pair: list[int]) -> Array:
-        held, prior = np.isin(person, pair), model.description.calibration
-        fitted = ~held & np.isfinite(embeddings[:, 0])
-        vectors = fit_statistics(embeddings[fitted], person[fitted], prior).apply(embeddings)
+        held = np.isin(person, pair)
+        vectors = model.rule.back_end.fitted(embeddings[~held], person[~held]).apply(embeddings)
         return vectors[held & ~enrolled] @ vectors[held & enrolled].T
 
     return _pair_figures(scores, person[~enrolled])

@@ -1,8 +1,10 @@
 """Build frozen settings from the tables of a recipe or a model file, refusing unknown keys."""
 
-import dataclasses
 from collections.abc import Mapping
-from typing import Any, TypeVar, get_origin, get_type_hints
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeVar
+
+import msgspec
 
 from nasion.errors import NasionError
 
@@ -10,26 +12,22 @@ Settings = TypeVar("Settings")
 
 
 def from_table(cls: type[Settings], table: Any, where: str) -> Settings:
-    """Make the dataclass `cls` from a table, checking its keys and its plain values' types."""
-    if not isinstance(table, Mapping):
-        raise NasionError(f"{where} must be a table of settings.")
-    hints = get_type_hints(cls)
-    values = {}
-    for key, value in table.items():
-        if key not in hints:
-            raise NasionError(f"{where} has no setting {key!r}; it has {', '.join(hints)}.")
-        wanted = get_origin(hints[key]) or hints[key]
-        if dataclasses.is_dataclass(wanted) and isinstance(wanted, type):
-            value = from_table(wanted, value, f"{where}.{key}")
-        elif (wanted, type(value)) in ((tuple, list), (float, int)):
-            value = wanted(value)
-        if wanted in (bool, int, float, str, tuple, dict) and type(value) is not wanted:
-            raise NasionError(f"{where}.{key} must be of type {wanted.__name__}, not {value!r}.")
-        values[key] = value
+    """Make the dataclass `cls` from a table, checking its keys and its values' types."""
     try:
-        return cls(**values)
-    except TypeError as error:
-        raise NasionError(f"{where} is incomplete: {error}.") from error
+        settings = msgspec.convert(table, cls)
+    except msgspec.ValidationError as error:
+        raise NasionError(f"{where} is not valid: {str(error).replace('$', where)}.") from None
+    _refuse_unknown(settings, table, where)
+    return settings
+
+
+def _refuse_unknown(settings: Any, table: Mapping[str, Any], where: str) -> None:
+    known = [field.name for field in fields(settings)]
+    for key, value in table.items():
+        if key not in known:
+            raise NasionError(f"{where} has no setting {key!r}; it has {', '.join(known)}.")
+        if is_dataclass(part := getattr(settings, key)):
+            _refuse_unknown(part, value, f"{where}.{key}")
 
 
 def choose(kinds: Mapping[str, type[Settings]], table: Mapping[str, Any], where: str) -> Settings:

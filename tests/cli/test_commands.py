@@ -77,7 +77,7 @@ def test_adapt_writes_a_working_model_without_torch(dataset, tmp_path):
     assert result["people"] == 5 and result["after"]["probes"] == 15
     assert result["after"]["right_first"] >= 12 and result["after"]["false_matches"] == 0
     model = nasion.Recognizer(tmp_path / "m.onnx")
-    assert model.description.calibration.tails[-1].people == 5
+    assert model.rule.impostors[-1].people == 5
     assert model.model_id != nasion.Recognizer().model_id
 
 

@@ -55,7 +55,7 @@ def test_fine_tune_on_lock3dface_and_evaluate_under_protocol_two(lock3dface, tmp
     assert all(1e-6 < move < 1e-3 for move in moves)
     description = Recognizer(out).description
     assert description.provenance["start"] == before.model_id
-    assert description.provenance["dataset_people"] == description.calibration.tails[1].people == 3
+    assert description.provenance["dataset_people"] == description.rule.impostors[1].people == 3
 
     status, output, _ = run("evaluate", lock3dface, "--model", out, *protocol, *CAMERA, "--json")
     results = {result["unit"]: result for result in json.loads(output)["results"]}

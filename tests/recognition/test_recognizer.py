@@ -1,18 +1,14 @@
 from dataclasses import replace
 from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from people import cloud, head, shot
 
-from nasion import Face, NasionError, NoFaceError, Recognizer, Scan, find_face, read_scan
-from nasion.arrays import unit
-from nasion.demo import CAMERA, demo_scans
+from nasion import Face, NasionError, NoFaceError, Recognizer, Scan, find_face
 from nasion.parallel import map_in_order
 from nasion.recognition import shipped_models
-from nasion.recognition.adaptation import adapted
 from nasion.recognition.model_file import MODELS, describe
 
 
@@ -56,39 +52,6 @@ def test_the_threshold_rises_with_risk(recognizer):
     assert recognizer.compare(good, replace(good, quality=0.2)).threshold == poor
 
 
-@pytest.mark.parametrize(
-    ("name", "vector", "threshold"),
-    [
-        (
-            "format-1.onnx",
-            [-0.132, -0.285, 0.262, 0.125, 0.575, 0.086, -0.690, 0.053],
-            pytest.approx(0.9430196),
-        ),
-        (
-            "format-2.onnx",
-            [-0.306, -0.274, 0.386, 0.155, 0.496, 0.123, -0.631, 0.015],
-            pytest.approx(0.9087823, abs=1e-4),  # It depends on the vector, and so on rounding.
-        ),
-    ],
-)
-def test_a_model_file_of_an_earlier_format_decides_as_it_did(name, vector, threshold):
-    """The numbers are those of the code that wrote the file."""
-    earlier = Recognizer(Path(__file__).with_name(name))
-    template = earlier.embed(read_scan(demo_scans()["Ada"][0], CAMERA))
-    assert template.vector @ vector > 0.99
-    assert earlier.threshold(replace(template, quality=1.0)) == threshold
-
-
-def test_a_model_without_covariances_adapts_its_centre_and_its_threshold():
-    earlier = Recognizer(Path(__file__).with_name("format-2.onnx"))
-    people = earlier.description.calibration.look_alikes[0].astype(float)
-    embeddings = people.repeat(3, 0) + np.random.default_rng(0).normal(0, 0.001, (72, 8))
-    calibration = adapted(earlier, embeddings, np.arange(72) // 3).description.calibration
-    centred = people - calibration.centring * people.mean(axis=0)
-    np.testing.assert_allclose(calibration.statistics.apply(people), unit(centred), atol=0.02)
-    assert calibration.tails[1].people == 24
-
-
 def test_a_poor_scan_has_low_quality_and_is_not_enrolled(recognizer):
     face = find_face(shot().scan())
     half = Face.from_aligned(face.points_mm[face.points_mm[:, 0] < -3])
@@ -125,7 +88,7 @@ def test_what_is_no_scan_is_refused(recognizer, wrong):
 
 @pytest.mark.parametrize("rate", [0, -1, 0.5, float("nan")])
 def test_an_unsafe_rate_is_refused(rate):
-    with pytest.raises(NasionError, match="false-match rate"):
+    with pytest.raises(NasionError, match="false match rate"):
         Recognizer(false_match_rate=rate)
 
 
@@ -143,7 +106,7 @@ def test_bad_model_files_are_named(recognizer, tmp_path):
 
 @pytest.mark.parametrize("name", shipped_models())
 def test_a_shipped_threshold_rests_on_real_people_too(name):
-    assert "real people" in [tail.source for tail in Recognizer(name).description.calibration.tails]
+    assert "real people" in [tail.source for tail in Recognizer(name).rule.impostors]
 
 
 def test_the_shipped_weights_fit_their_budget():

@@ -57,7 +57,7 @@ def test_the_shipped_default_was_made_by_the_finishing_recipe():
     ("change", "cause"),
     [
         ("stepz=3", "no setting 'stepz'"),
-        ("steps='many'", "must be of type int"),
+        ("steps='many'", "Expected `int`, got `str` - at `recipe.steps`"),
         ("population.scans=1", "at least 2"),
         ("population.sensors=[0,0,0,0]", "odds"),
         ("backbone.widths=[32]", "two widths"),

@@ -118,9 +118,6 @@ def test_a_diverging_run_names_the_rate(tmp_path):
 
 def test_only_a_sound_checkpoint_of_the_same_run_is_taken_up(tmp_path):
     finished(trainer_at(path := tmp_path / "state"))
-    older = Checkpoint.load(path)
-    del older.facts["identity"][0]["optimisation"]["norm_momentum"]
-    older.save(path)
     assert trainer_at(path).step == 7
     with pytest.raises(NasionError, match="another recipe"):
         trainer_at(path, changes=["seed=1"])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import repeat
+from itertools import compress
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from nasion.evaluation.metrics import ranks
 from nasion.faces import Face
 from nasion.recognition import Recognizer, Template
 from nasion.recognition.adaptation import LEAST_PEOPLE, adapted, check_people, refit
-from nasion.recognition.calibration import Calibration
+from nasion.recognition.rules import Rule
 
 _FOLDS = 6
-Output = tuple[Array, float] | None
+Output = Template | None
 
 
 @dataclass(frozen=True)
@@ -74,23 +74,21 @@ def adapt(recognizer: Recognizer, outputs: Iterable[tuple[Record, Sequence[Outpu
     """Fit to each record's `network_outputs`."""
     ordered = sorted(outputs, key=lambda pair: pair[0].role != "gallery")
     scans = [(record.subject, output) for record, frames in ordered for output in frames]
-    usable = [(subject, *output) for subject, output in scans if output]
-    check_people([subject for subject, _, _ in usable], LEAST_PEOPLE + 1)
-    subjects, embeddings, qualities = map(np.array, zip(*usable, strict=True))
+    raw = [output for _, output in scans if output]
+    subjects = np.array([subject for subject, output in scans if output])
+    check_people(subjects.tolist(), LEAST_PEOPLE + 1)
     people, enrolled = np.unique(subjects, return_index=True)
-    probes = np.setdiff1d(np.arange(len(usable)), enrolled)
+    probes = np.setdiff1d(np.arange(len(raw)), enrolled)
     # People with a single scan teach nothing, so they are dealt out last.
     by_scans = people[np.argsort(-np.unique(subjects, return_counts=True)[1], kind="stable")]
     folds = [np.isin(subjects, by_scans[k::_FOLDS]) for k in range(min(_FOLDS, len(people)))]
 
-    def measure(calibrate: Callable[[Array], Calibration]) -> Outcome:
+    def measure(fit: Callable[[Array], Rule]) -> Outcome:
         counts = np.zeros(4, int)
         for held in folds:
-            calibration, rows = calibrate(~held), probes[held[probes]]
-            vectors = calibration.statistics.apply(embeddings)
-            decision = replace(recognizer.decision, rule=calibration)
-            ids = repeat(recognizer.model_id)
-            stack = decision.stack([*map(Template, vectors, qualities, ids)])
+            decision, rows = replace(recognizer.decision, rule=fit(~held)), probes[held[probes]]
+            apply = decision.rule.back_end.apply
+            stack = decision.stack([replace(t, vector=apply(t.vector)) for t in raw])
             results = decision.compare_all(stack[rows], stack[enrolled])
             scores, match = results.score, results.match
             same = subjects[rows, None] == people
@@ -98,11 +96,11 @@ def adapt(recognizer: Recognizer, outputs: Iterable[tuple[Record, Sequence[Outpu
             counts += first.sum(), match[same].sum(), np.sum(~same), match[~same].sum()
         return Outcome(len(scans) - len(people), *counts.tolist())
 
-    old = recognizer.description.calibration
+    old = recognizer.rule
     return Adaptation(
-        adapted(recognizer, embeddings, subjects.tolist()),
+        adapted(recognizer, raw, subjects.tolist()),
         len(people),
-        len(scans) - len(usable),
+        len(scans) - len(raw),
         before=measure(lambda rows: old),
-        after=measure(lambda rows: refit(old, embeddings[rows], subjects[rows].tolist())),
+        after=measure(lambda rows: refit(old, [*compress(raw, rows)], subjects[rows].tolist())),
     )

@@ -75,7 +75,7 @@ def coverage(face: Face) -> float:
 
 
 def weakness(face: Face) -> str:
-    """What most likely makes a poor scan poor, and its mend."""
+    """What most likely makes a poor scan poor, and its fix."""
     surface = surface_map(face)
     middle = central(average_face().weight) > 0.05
     seen = middle & (surface.density >= SEEN)

@@ -1,4 +1,4 @@
-"""A model is one ONNX file, whose metadata carry its encoding, calibration and provenance."""
+"""A model is one ONNX file, whose metadata carry its encoding, matching rule and provenance."""
 
 import base64
 import json
@@ -6,13 +6,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
-from nasion.recognition.calibration import Calibration, Covariances, Statistics, Tail
+from nasion.recognition.rules import RULES, Rule
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 METADATA_KEY = "nasion"
 MODELS = Path(__file__).parents[1] / "models"
 _MOST_BYTES = 1 << 30
@@ -25,13 +26,13 @@ class Description:
     Attributes:
         name: What the model calls itself.
         encoding: The `kind` of `encodings.ENCODINGS`, and its settings.
-        calibration: Statistics and thresholds.
+        rule: The back end and the thresholds.
         provenance: The recipe, the face model and the real data that made it.
     """
 
     name: str
     encoding: dict[str, Any]
-    calibration: Calibration
+    rule: Rule
     provenance: dict[str, Any]
 
     def to_json(self) -> str:
@@ -41,7 +42,8 @@ class Description:
             data = base64.b64encode(array.astype(f"<f{array.itemsize}").tobytes()).decode()
             return {"float_bytes": array.itemsize, "shape": array.shape, "base64": data}
 
-        return json.dumps({"format": FORMAT_VERSION, **asdict(self)}, default=pack)
+        kind = next(kind for kind, cls in RULES.items() if isinstance(self.rule, cls))
+        return json.dumps({"format": FORMAT_VERSION, "kind": kind, **asdict(self)}, default=pack)
 
     @classmethod
     def from_json(cls, text: str) -> "Description":
@@ -56,14 +58,16 @@ class Description:
         table = json.loads(text, object_hook=unpack)
         if (version := table.pop("format")) > FORMAT_VERSION:
             raise NasionError(f"The model is in format {version}, from a newer Nasion. Upgrade.")
-        parts = table.pop("calibration")
-        if version == 1:
-            parts["spanned"] = False
-        if parts.get("covariances"):
-            parts["covariances"] = Covariances(**parts["covariances"])
-        parts["statistics"] = Statistics(**parts["statistics"])
-        parts["tails"] = tuple(Tail(**tail) for tail in parts["tails"])
-        return cls(calibration=Calibration(**parts), **table)
+        if version == 3:
+            table |= {"kind": "distance", "rule": _rule_of_format_3(table.pop("calibration"))}
+        rule = msgspec.convert(table.pop("rule"), RULES[table.pop("kind")], dec_hook=lambda _, x: x)
+        return cls(rule=rule, **table)
+
+
+def _rule_of_format_3(parts: dict[str, Any]) -> dict[str, Any]:
+    back_end = parts["statistics"] | {key: parts[key] for key in ("centring", "covariances")}
+    renamed = {"impostors": parts["tails"], "hard_impostors": parts["look_alikes"]}
+    return parts | renamed | {"back_end": back_end}
 
 
 def shipped_models() -> list[str]:

@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from nasion.arrays import Array, unit
+from nasion.arrays import unit
 from nasion.encodings import ENCODINGS
 from nasion.errors import NasionError, NoFaceError
 from nasion.faces import Face, find_face
@@ -24,7 +25,7 @@ _LEAST_COVERAGE, _FULL_COVERAGE = 0.3, 0.8
 
 
 class Recognizer:
-    """One model, at one false-match rate. Threads may share it.
+    """One model, at one false match rate. Threads may share it.
 
     Args:
         model: A shipped model's name, the path of a model file, or such a file's bytes.
@@ -43,7 +44,7 @@ class Recognizer:
     ) -> None:
         if not 1e-12 <= false_match_rate <= 0.1:
             raise NasionError(
-                f"The false-match rate must lie from 1e-12 to 0.1, not {false_match_rate}. "
+                f"The false match rate must lie from 1e-12 to 0.1, not {false_match_rate}. "
                 "It is a share: 0.001 is one in a thousand."
             )
         self.false_match_rate = false_match_rate
@@ -62,11 +63,12 @@ class Recognizer:
         self._encoding = choose(ENCODINGS, self.description.encoding, "The model's encoding")
         self.name = self.description.name
         self.model_id = hashlib.sha256(self.model_bytes).hexdigest()[:32]
-        self.dimension = len(self.description.calibration.statistics.offset)
-        self.decision = Decision(self.description.calibration, self.model_id, false_match_rate)
+        self.rule = self.description.rule
+        self.dimension = len(self.rule.back_end.offset)
+        self.decision = Decision(self.rule, self.model_id, false_match_rate)
 
-    def run_network(self, face: Face) -> tuple[Array, float]:
-        """The face's unit embedding before the few-data statistics, and its quality."""
+    def run_network(self, face: Face) -> Template:
+        """The face's template as the network gives it, before the back end."""
         # A network's own estimate is no guide on scraps, which all embed alike.
         seen = (coverage(face) - _LEAST_COVERAGE) / (_FULL_COVERAGE - _LEAST_COVERAGE)
         if seen <= 0:
@@ -75,7 +77,8 @@ class Recognizer:
         embedding, log_error = self._session.run(["embedding", "log_error"], inputs)
         if not (np.isfinite(embedding).all() and np.isfinite(log_error).all()):
             raise NoFaceError("The model can make nothing of this scan.")
-        return unit(embedding[0]), float(quality_of(log_error[0])) * min(seen, 1.0)
+        quality = float(quality_of(log_error[0])) * min(seen, 1.0)
+        return Template(unit(embedding[0]), quality, self.model_id, others=face.others)
 
     def embed(self, scans: Scans) -> Template:
         """The template of a scan or a found face, or the fusion of several of one person.
@@ -87,9 +90,8 @@ class Recognizer:
         if isinstance(scans, Scan):
             scans = find_face(scans)
         if isinstance(scans, Face):
-            embedding, quality = self.run_network(scans)
-            vector = self.description.calibration.statistics.apply(embedding)
-            return Template(vector.astype(np.float32), quality, self.model_id, others=scans.others)
+            raw = self.run_network(scans)
+            return replace(raw, vector=self.rule.back_end.apply(raw.vector))
         if isinstance(scans, str | Path | np.ndarray) or not isinstance(scans, Iterable):
             raise NasionError(
                 f"Expected a Scan, not {type(scans).__name__}. Make one with read_scan, "
@@ -108,7 +110,7 @@ class Recognizer:
                 f"There are {face.others + 1} faces in view. Enrol from a scan of one person alone."
             )
         template = self.embed(face)
-        if template.quality < (least := self.description.calibration.least_quality):
+        if template.quality < (least := self.rule.least_quality):
             raise NoFaceError(
                 f"The scan is too poor to enrol (quality {template.quality:.2f}, where "
                 f"{least:.2f} is needed): {weakness(face)}"

@@ -5,16 +5,13 @@ import io
 import json
 import logging
 import warnings
-from itertools import product
 from typing import Any
 
-import numpy as np
 import onnx
 import torch
 from onnx.numpy_helper import from_array, to_array
 from torch import Tensor, nn
 
-from nasion.arrays import Array
 from nasion.errors import NasionError
 
 
@@ -29,6 +26,7 @@ def to_onnx(network: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -
             input_names=list(inputs),
             output_names=outputs,
             dynamic_shapes=_batched(network, inputs, batch),
+            optimize=False,  # It would fold weights together; ONNX Runtime does that on loading.
             verbose=False,
         )
     assert program is not None
@@ -37,57 +35,33 @@ def to_onnx(network: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -
     graph = model.graph
     for part in (model, graph, *graph.node, *graph.value_info, *graph.input, *graph.output):
         del part.metadata_props[:]
-    # Runtimes ignore this part of a file, so it costs inference nothing.
-    stored = _initializers(model)
+    # The weights that only training uses go where runtimes ignore them.
+    used = {tensor.name for tensor in graph.initializer}
     model.training_info.add().algorithm.initializer.extend(
-        _reference(name, weight.cpu().numpy(), stored)
+        from_array(weight.cpu().numpy(), name)
         for name, weight in network.state_dict().items()
+        if name not in used
     )
     return model.SerializeToString()
 
 
 def read_weights(content: bytes) -> dict[str, Tensor]:
-    """The `state_dict` of the network that `to_onnx` was given, to within rounding."""
+    """The `state_dict` of the network that `to_onnx` was given, and any other buffers."""
     model = onnx.load_model_from_string(content)
     if not model.training_info:
         raise NasionError(
             "The model file has lost its training weights, as it does when another tool rewrites "
             "it. Use the file that `nasion train` wrote."
         )
-    stored, weights = _initializers(model), {}
-    for tensor in model.training_info[0].algorithm.initializer:
-        weight = to_array(tensor)
-        if tensor.doc_string:
+    tensors = [*model.graph.initializer, *model.training_info[0].algorithm.initializer]
+    weights = {tensor.name: to_array(tensor) for tensor in tensors}
+    graph = {tensor.name: to_array(tensor) for tensor in model.graph.initializer}
+    for tensor in tensors:
+        if tensor.doc_string:  # Format 3 held factors on the rows of one of the graph's arrays.
             source, transposed, shape = json.loads(tensor.doc_string)
-            weight = (weight * _rows(stored[source], transposed, len(weight))).reshape(shape)
-        weights[tensor.name] = torch.tensor(weight)
-    return weights
-
-
-def _initializers(model: onnx.ModelProto) -> dict[str, Array]:
-    return {tensor.name: to_array(tensor) for tensor in model.graph.initializer}
-
-
-def _rows(array: Array, transposed: bool, count: int) -> Array:
-    return (array.T if transposed else array).reshape(count, -1)
-
-
-def _reference(name: str, weight: Array, stored: dict[str, Array]) -> onnx.TensorProto:
-    """A weight as factors on the rows of an array that the graph holds, or else in full.
-
-    The exporter folds each batch norm into the layer before it, which scales that layer's rows,
-    and it renames and transposes some matrices.
-    """
-    alike = [key for key, array in stored.items() if weight.ndim > 1 and array.size == weight.size]
-    for source, transposed in product(sorted(alike, key=name.__ne__), (False, True)):
-        wanted = weight.reshape(len(weight), -1)
-        rows = _rows(stored[source], transposed, len(weight)).astype(float)
-        factors = ((wanted * rows).sum(1) / np.maximum((rows * rows).sum(1), 1e-300))[:, None]
-        if np.allclose(factors * rows, wanted, rtol=1e-5, atol=1e-12):
-            tensor = from_array(factors.astype(weight.dtype), name)
-            tensor.doc_string = json.dumps([source, transposed, weight.shape])
-            return tensor
-    return from_array(weight, name)
+            rows = (graph[source].T if transposed else graph[source]).reshape(shape[0], -1)
+            weights[tensor.name] = (weights[tensor.name] * rows).reshape(shape)
+    return {name: torch.tensor(weight) for name, weight in weights.items()}
 
 
 def _batched(network: nn.Module, inputs: dict[str, Tensor], batch: torch.export.Dim) -> dict:

@@ -61,15 +61,12 @@ class Start:
 
     def load_into(self, network: Network) -> None:
         """Give the network these weights. What its head has beyond the model's stays as it is."""
-        own = network.state_dict()
-        for name in sorted(own.keys() | self.weights.keys()):
-            shapes = {part[name].shape for part in (own, self.weights) if name in part}
-            in_both = name in own and name in self.weights
-            if len(shapes) > 1 or not (in_both or name.startswith("head.")):
+        for name, own in network.state_dict().items():
+            stored = self.weights.get(name, own if name.startswith("head.") else None)
+            if stored is None or stored.shape != own.shape:
                 raise NasionError(
                     f"The recipe's network is not that of {self.recipe.name}: they differ in "
-                    f"{name}. Keep the model's encoding and layer sizes. If you have, it is of an "
-                    "architecture that this release can run but not train."
+                    f"{name}. Keep the model's encoding and layer sizes."
                 )
         network.load_state_dict(self.weights, strict=False)
 

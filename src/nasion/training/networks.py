@@ -70,7 +70,7 @@ class Network(nn.Module):
     """Backbone and head, and beside them an estimate of the embedding's own error.
 
     That estimate, `log_error`, is the log of the squared distance to the person's true embedding
-    over the usual squared distance between look-alikes. It never changes the embedding.
+    over the usual squared distance between hard impostors. It never changes the embedding.
     """
 
     def __init__(self, backbone: Backbone, head: nn.Module) -> None:

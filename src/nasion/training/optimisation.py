@@ -1,7 +1,5 @@
 """Optimisers and their schedules."""
 
-import ctypes
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -69,14 +67,6 @@ def flushing_denormals() -> Iterator[None]:
         yield
     finally:
         torch.set_flush_denormal(False)
-
-
-def reuse_freed_memory() -> None:
-    """Have glibc keep what a step frees. Faulting it in again adds a third to a step on a CPU."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
 class Optimiser:

@@ -16,10 +16,12 @@ from nasion.encodings import Encoding
 from nasion.errors import NasionError
 from nasion.files import write_atomically
 from nasion.parallel import map_in_order
-from nasion.recognition.adaptation import check_people, look_alike_tail, refit
-from nasion.recognition.calibration import Calibration, Covariances, Statistics
+from nasion.recognition.adaptation import check_people, refit
+from nasion.recognition.back_end import BackEnd, Covariances
 from nasion.recognition.model_file import Description, check_destination, describe
-from nasion.recognition.templates import quality_of
+from nasion.recognition.rules import Rule
+from nasion.recognition.rules.distance import DistanceRule
+from nasion.recognition.templates import Template, quality_of
 from nasion.synthesis.face_models.morphable import MorphableModel
 from nasion.synthesis.population import Population
 from nasion.training.data.groups import GeneratedGroups, Groups, encode_all
@@ -33,9 +35,9 @@ from nasion.training.recipe import Recipe
 from nasion.training.trainer import Progress, Trainer, as_tensor, default_workers
 
 # At this spread, generated faces lie about 2 mm apart; real ones of one ancestry, about 2.5 mm.
-_LOOK_ALIKES = Population(people=24, scans=2, person_spread=(0.75, 0.75), other_sensor=0.0)
+_HARD_IMPOSTORS = Population(people=24, scans=2, person_spread=(0.75, 0.75), other_sensor=0.0)
 _ASSORTED = Population(proportions=(1.0, 0.3))
-_LOOK_ALIKE_SEED, _ASSORTED_SEED = 2**31 + 1, 2**31 + 2
+_HARD_SEED, _ASSORTED_SEED = 2**31 + 1, 2**31 + 2
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def train(
         face_model: What people are generated from.
         out: The model file.
         real: A few real people. The first half guide generation, the rest choose the checkpoint,
-            and all give the statistics and the threshold.
+            and all give the back end and the threshold.
         start: The first weights, instead of random ones.
         dataset: Real people to train on, instead of generated ones. Unless `real` is given, some
             of them are held out for its part.
@@ -139,13 +141,13 @@ def train(
             if trainer.rank == 0:
                 report(progress)
     if trainer.rank == 0:
-        calibration = _calibrate(network, recipe, parts.encoding, face_model)
+        rule = _calibrate(network, recipe, parts.encoding, face_model)
         if real:
-            embeddings, _ = embed(network, encode_all(parts.encoding, real.faces))
-            calibration = refit(calibration, embeddings, real.subjects)
+            outputs = zip(*embed(network, encode_all(parts.encoding, real.faces)), strict=True)
+            rule = refit(rule, [Template(*output, "") for output in outputs], real.subjects)
         recipe = recipe.in_full()
         made = {"recipe": asdict(recipe), "step": trainer.best_step, "nasion": version("nasion")}
-        description = Description(recipe.name, recipe.encoding, calibration, made | sources)
+        description = Description(recipe.name, recipe.encoding, rule, made | sources)
         inputs = {name: as_tensor(array, torch.device("cpu")) for name, array in example.items()}
         exported = to_onnx(network.cpu(), inputs, ["embedding", "log_error"])
         write_atomically(out, describe(exported, description))
@@ -171,7 +173,7 @@ def embed(network: Network, inputs: dict[str, Array]) -> tuple[Array, Array]:
 
 def _calibrate(
     network: Network, recipe: Recipe, encoding: Encoding, face_model: MorphableModel
-) -> Calibration:
+) -> Rule:
     """Calibrate on generated people who were not trained on."""
 
     def embedded(population: Population, seed: int) -> tuple[Array, Array]:
@@ -186,16 +188,15 @@ def _calibrate(
         shape = len(vectors), population.people, population.scans
         return vectors.reshape(*shape, -1), qualities.reshape(shape)
 
-    vectors, qualities = embedded(_LOOK_ALIKES, _LOOK_ALIKE_SEED)
+    vectors, qualities = embedded(_HARD_IMPOSTORS, _HARD_SEED)
     # Pairs of two enrolments alone would lie nearer than the pairs that are compared in use.
-    people = np.arange(_LOOK_ALIKES.people)
-    look_alikes = vectors[:, people, people % 2].astype(np.float16)
+    people = np.arange(_HARD_IMPOSTORS.people)
+    hard = vectors[:, people, people % 2].astype(np.float16)
     least, good = np.quantile(qualities[..., 1], [0.02, 0.3]).tolist()
-    # On other people than the look-alikes, whom a fit to themselves would set too far apart.
+    # On other people than the hard impostors, whom a fit to themselves would set too far apart.
     covariances = Covariances.of(embedded(_ASSORTED, _ASSORTED_SEED)[0]) if recipe.weighed else None
-    statistics = Statistics.neutral(look_alikes.shape[2])
-    tails = (look_alike_tail(look_alikes, statistics),)
-    return Calibration(statistics, tails, look_alikes, good, least, recipe.centring, covariances)
+    back_end = BackEnd.neutral(hard.shape[2], recipe.centring, covariances)
+    return DistanceRule(back_end, (), least, hard, good).refitted(back_end, ())
 
 
 @contextmanager

@@ -77,9 +77,9 @@ class Recipe:
         guided: Mix expressions fitted to the first half of the real people into generation.
         validated: Keep the checkpoint that does best on the other half, not the last.
         centring: The share of the real people's mean embedding that the model subtracts.
-        weighed: Have the statistics weigh the embedding's directions, starting from a further
-            `calibration_groups` of generated people. Otherwise they only subtract.
-        calibration_groups: How many groups of 24 generated look-alikes give the threshold.
+        weighed: Have the back end whiten the embedding's directions, starting from a further
+            `calibration_groups` of generated people. Otherwise it only centres.
+        calibration_groups: How many groups of 24 hard impostors give the threshold.
         seed: Decides the people, the first weights and the order.
     """
 

@@ -16,12 +16,11 @@ from torch.utils.data import DataLoader
 from nasion.arrays import Array
 from nasion.errors import NasionError
 from nasion.parallel import core_count
-from nasion.settings import from_table
 from nasion.training.checkpoint import Checkpoint
 from nasion.training.data.groups import Groups
 from nasion.training.losses.contrastive import error_loss
 from nasion.training.networks import Network
-from nasion.training.optimisation import Optimiser, reuse_freed_memory
+from nasion.training.optimisation import Optimiser
 from nasion.training.recipe import Recipe
 
 # The network's weights do not depend on these.
@@ -53,7 +52,7 @@ def default_workers(device: torch.device) -> int:
 def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 class _Objective(nn.Module):
@@ -133,7 +132,6 @@ class Trainer:
             workers: Processes that prepare groups ahead of the network, or `default_workers`.
         """
         workers = default_workers(self.device) if workers is None else workers
-        reuse_freed_memory()
         objective: nn.Module = self._objective
         if self.ranks > 1:
             objective = nn.parallel.DistributedDataParallel(objective)
@@ -216,8 +214,6 @@ class Trainer:
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         recipe, *rest = checkpoint.facts["identity"]
-        # Settings that are newer than the checkpoint take their defaults.
-        recipe = json.loads(json.dumps(asdict(from_table(Recipe, recipe, str(self.path)))))
         recipe |= {key: self._identity[0][key] for key in _CALIBRATION_SETTINGS}
         if [recipe, *rest] != self._identity:
             changed = [key for key, value in recipe.items() if value != self._identity[0][key]]

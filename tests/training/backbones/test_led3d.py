@@ -92,10 +92,10 @@ def test_values_that_overflow_stop_training_with_a_cause(faces, tmp_path, weight
 @pytest.mark.parametrize("name", shipped_models())
 def test_a_shipped_file_gives_back_a_network_that_agrees_with_it(faces, name):
     recognizer = Recognizer(name)
-    vectors, qualities = zip(*map(recognizer.run_network, faces[:3]), strict=True)
+    raw = [*map(recognizer.run_network, faces[:3])]
     ours = embed(*restored(name, faces[:3]))
-    np.testing.assert_allclose(ours[0], vectors, atol=1e-5)
-    np.testing.assert_allclose(ours[1], qualities, atol=1e-4)
+    np.testing.assert_allclose(ours[0], [t.vector for t in raw], atol=1e-5)
+    np.testing.assert_allclose(ours[1], [t.quality for t in raw], atol=1e-4)
 
 
 @torch.no_grad()
@@ -127,14 +127,14 @@ def test_another_network_cannot_take_the_weights(faces):
         restored("led3d-flow", faces, ["backbone.dimension=64"])
 
 
-def test_folded_and_transposed_weights_come_back_and_are_stored_once():
+def test_weights_come_back_as_they_were_and_are_stored_once():
     torch.manual_seed(0)
     layers = nn.Conv1d(64, 64, 1, bias=False), nn.BatchNorm1d(64), nn.ReLU(), nn.Linear(80, 80)
     network, x = nn.Sequential(*layers), torch.randn(4, 64, 80)
     nn.init.normal_(network[1].weight).data[0] = 1e-6
     network(x)
     content = to_onnx(network, {"x": x}, ["y"])
-    torch.testing.assert_close(read_weights(content), dict(network.state_dict()))
+    torch.testing.assert_close(read_weights(content), dict(network.state_dict()), rtol=0, atol=0)
     assert len(content) < 1.2 * 4 * (64 * 64 + 80 * 80)
 
     del (model := onnx.load_model_from_string(content)).training_info[:]

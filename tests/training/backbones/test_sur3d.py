@@ -120,14 +120,14 @@ def test_a_guided_run_writes_a_model_that_computes_what_was_trained(model, tmp_p
     network = build_network(recipe, inputs)
     checkpoint = Checkpoint.load(tmp_path / "model.run" / "checkpoint.safetensors")
     network.load_state_dict(checkpoint.tensors["best"])
-    vector = recognizer.run_network(real.faces[0])[0]
+    vector = recognizer.run_network(real.faces[0]).vector
     np.testing.assert_allclose(vector, embed(network, inputs)[0][0], atol=1e-5)
 
 
 def test_the_shipped_model_tells_people_apart_whatever_the_order_of_points():
     recognizer, rng = Recognizer("sur3d"), np.random.default_rng(0)
     assert recognizer.dimension == 256
-    assert "real people" in [tail.source for tail in recognizer.description.calibration.tails]
+    assert "real people" in [tail.source for tail in recognizer.rule.impostors]
     enrolled, probes = (
         [find_face(read_scan(paths[turn], CAMERA)) for paths in demo_scans().values()]
         for turn in (0, 1)

@@ -1,5 +1,8 @@
-"""Matching rules, one a file."""
+"""Matching rules, one a file. A model file names its own."""
 
-from nasion.recognition.rules.rule import Rule, Stack
+from nasion.recognition.rules.distance import DistanceRule
+from nasion.recognition.rules.rule import HeldOut, Rule, Stack
 
-__all__ = ["Rule", "Stack"]
+RULES: dict[str, type[Rule]] = {"distance": DistanceRule}
+
+__all__ = ["RULES", "HeldOut", "Rule", "Stack"]

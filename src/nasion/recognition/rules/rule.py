@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy.special import ndtri
 
 from nasion.arrays import Array
+from nasion.recognition.back_end import BackEnd
 from nasion.recognition.templates import Template
 
 
@@ -39,8 +41,70 @@ class Stack:
         return Stack(spread(self.vectors), spread(self.traits))
 
 
+class HeldOut(NamedTuple):
+    """Some real people's `Recognizer.run_network`, and a back end that was fitted without them."""
+
+    back_end: BackEnd
+    raw: list[Template]
+    person: Array
+
+
+@dataclass(frozen=True)
+class ImpostorDistribution:
+    """A normal fit to the near tail of a rule's statistic, over pairs of different people.
+
+    A fitted distribution, unlike a count, reaches the tiny rates that a large gallery needs.
+    """
+
+    source: str
+    people: int
+    pairs: int
+    mean: float
+    deviation: float
+
+    @classmethod
+    def of_real(
+        cls, held_out: Sequence[HeldOut], statistics: Sequence[Array], least_deviation: float
+    ) -> "ImpostorDistribution":
+        """From each split's (N, N) statistics.
+
+        A few people seldom include a close pair, and so understate the spread. `least_deviation`
+        is that of a population large enough to show it.
+        """
+        splits = zip(held_out, statistics, strict=True)
+        pooled = np.concatenate([values[h.person[:, None] < h.person] for h, values in splits])
+        people = len(np.unique(np.concatenate([h.person for h in held_out])))
+        # With many people, the pairs themselves show whether the near tail is longer than normal.
+        near = (np.quantile(pooled, 1e-3) - pooled.mean()) / ndtri(1e-3)
+        # The mean is uncertain too, and about half of the variance belongs to the two people.
+        deviation = max(pooled.std(), near, least_deviation) * (1 + 0.5 / (people - 1)) ** 0.5
+        return cls("real people", people, len(pooled), float(pooled.mean()), float(deviation))
+
+    def quantile(self, rate: float) -> float:
+        """The value below which that share of the pairs fall."""
+        return self.mean + self.deviation * float(ndtri(rate))
+
+    def deviate(self, values: Array) -> Array:
+        return (values - self.mean) / self.deviation
+
+
 class Rule(Protocol):
-    """How far apart impostors lie, given what is known of two templates."""
+    """A frozen dataclass of everything between the network's output and a decision."""
+
+    @property
+    def back_end(self) -> BackEnd:
+        """From embeddings to vectors."""
+
+    @property
+    def impostors(self) -> tuple[ImpostorDistribution, ...]:
+        """The evidence for the thresholds: generated people, and real ones if there were any."""
+
+    @property
+    def least_quality(self) -> float:
+        """Below this, a scan is not enrolled."""
+
+    def refitted(self, back_end: BackEnd, held_out: Sequence[HeldOut]) -> "Rule":
+        """The rule under another back end, with the impostor distributions measured again."""
 
     def stack(self, templates: Sequence[Template]) -> Stack:
         """The templates, of which there may be none, with this rule's traits."""

@@ -18,9 +18,9 @@ def _blur(size: int, sigma: float) -> Tensor:
 
 
 def _trust(surface: Tensor) -> Tensor:
-    """From 0 to 1 for each cell: is it skin, and not a hole, a cover or the edge of one?"""
+    """From 0 to 1 for each cell: is it skin, and not a hole, an occlusion or the edge of one?"""
     offset, density, roughness = surface.unbind(1)
-    # Trust fades from 11 mm over the average face, where covers lie, and from 16 mm under it.
+    # Trust fades from 11 mm over the average face, where occluders lie, and 16 mm under it.
     near = (offset + 0.3).abs_().neg_().add_(3.7).clamp_(0, 1)
     return near.mul_((3 * density).clamp_(max=1)).mul_((-1.5 * roughness).add_(3.3).clamp_(0, 1))
 
@@ -28,8 +28,8 @@ def _trust(surface: Tensor) -> Tensor:
 class Bands(nn.Module):
     """Splits the trusted surface into its detail and its broad shape, and folds it in half.
 
-    In a plain map, the steps at holes and covers are many times larger than what tells people
-    apart, and a network spends much of its training on learning to ignore them.
+    In a plain map, the steps at holes and occlusions are many times larger than what tells
+    people apart, and a network spends much of its training on learning to ignore them.
 
     Attributes:
         channels: Of the output, which has one place for each 4 x 4 cells of half of the map.

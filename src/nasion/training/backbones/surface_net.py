@@ -100,7 +100,7 @@ class SurfaceNet:
     The face is first folded along its midline, so that each place sees its mirror image, which
     stands in for it when it is hidden. A dense layer tells every patch about the whole. An
     embedding from that layer alone keeps only what sets generated people apart, and leaves the
-    few-data statistics too little to work with.
+    scoring back end too little to work with.
 
     Attributes:
         widths: Channels at the two scales.

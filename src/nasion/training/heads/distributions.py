@@ -60,7 +60,7 @@ class GaussianHead(nn.Module):
         return z
 
     def sample(self, posterior: Posterior, context: Tensor) -> tuple[Tensor, Tensor]:
-        """A latent for each face, and the (B,) KL divergence of its law from N(0, I)."""
+        """A latent for each face, and the (B,) KL divergence of its posterior from N(0, I)."""
         return posterior.sample(), posterior.divergence()
 
     def forward(self, features: Features) -> Embedding:

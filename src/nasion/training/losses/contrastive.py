@@ -64,7 +64,7 @@ def error_loss(log_error: Tensor, vectors: Tensor, person: Tensor) -> Tensor:
     """
     squares = squared_distances(vectors.detach())
     same = person[:, None] == person
-    # The nearer quarter of the strangers in a batch stands for a person's look-alikes.
+    # The nearer quarter of the strangers in a batch stands for a person's hard impostors.
     others = squares[::5][~same[::5]]
     strangers = (
         others.kthvalue(len(others) // 4 + 1).values if len(others) else squares.new_ones(())
