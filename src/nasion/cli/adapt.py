@@ -10,12 +10,13 @@ from nasion.cli.options import (
     CameraOption,
     JsonOption,
     ModelOption,
+    OverwriteOption,
     load_camera,
     progress,
     say,
     say_json,
 )
-from nasion.files import write_atomically
+from nasion.files import check_output, write_output
 from nasion.parallel import map_in_order
 
 
@@ -28,6 +29,7 @@ def adapt(
     out: Annotated[Path, typer.Option("--out", help="The model file to write.")],
     camera_name: CameraOption = None,
     model: ModelOption = "default",
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Refit a model's statistics and threshold to four or more people on your own sensor."""
@@ -37,12 +39,14 @@ def adapt(
     from nasion.recognition.model_file import check_destination
 
     check_destination(out)
+    check_output(out, overwrite=overwrite)
     dataset, recognizer = load_dataset(path, load_camera(camera_name)), Recognizer(model)
     records = dataset.fitting_records()
     outputs = map_in_order(lambda r: adapting.network_outputs(recognizer, dataset, r), records)
     embedded = progress(outputs, "Embedding", len(records))
     result = adapting.adapt(recognizer, zip(records, embedded, strict=True))
-    write_atomically(out, result.model.model_bytes)
+    if written := result.helped or not out.exists():  # A model in use gives way only to a better.
+        write_output(out, result.model.model_bytes, overwrite=overwrite)
     outcomes = {"before": result.before, "after": result.after}
     if as_json:
         counts = {
@@ -50,6 +54,7 @@ def adapt(
             "people": result.people,
             "failed": result.failed,
             "helped": result.helped,
+            "written": written,
         }
         say_json(counts | {when: asdict(outcome) for when, outcome in outcomes.items()})
         return
@@ -65,5 +70,7 @@ def adapt(
         )
     if result.helped:
         say(f"Wrote {out}. Use it with --model {out}")
-    else:
+    elif written:
         say(f"Wrote {out}, but it does no better on these people. Keep the model you have.")
+    else:
+        say(f"The new model does no better on these people, so {out} was left as it is.")

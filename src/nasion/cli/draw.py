@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nasion.cli.options import CameraOption, ModelOption, load_camera, say
+from nasion.cli.options import CameraOption, ModelOption, OverwriteOption, load_camera, say
 from nasion.errors import NasionError, NoFaceError
 
 if TYPE_CHECKING:
@@ -29,13 +29,16 @@ def posterior(
     out: PictureOption,
     model: ModelOption = "led3d-flow",
     camera: CameraOption = None,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Draw each scan's Gaussian posterior above its flow posterior."""
     _require("matplotlib", "torch", "safetensors")
     from nasion import find_face, read_scan
+    from nasion.faces.picture import check_picture
     from nasion.training.finetuning import Start
     from nasion.training.posterior_pictures import posterior_figure
 
+    check_picture(out, overwrite=overwrite)
     if len(scans) > _MOST_SCANS:
         raise NasionError(f"Give at most {_MOST_SCANS} scans, not {len(scans)}.")
     faces = []
@@ -44,7 +47,7 @@ def posterior(
             faces.append(find_face(read_scan(path, load_camera(camera))))
         except NoFaceError as error:
             raise NoFaceError(f"{path}: {error}") from None
-    _save(posterior_figure(Start.of(model), faces), out)
+    _save(posterior_figure(Start.of(model), faces), out, overwrite)
 
 
 def embeddings(
@@ -56,16 +59,19 @@ def embeddings(
     ] = None,
     camera: CameraOption = None,
     people: Annotated[int, typer.Option(min=2, max=100, help="Use the first so many.")] = 10,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Draw how far depth noise moves an embedding, and how embeddings cluster by person."""
     _require("matplotlib")
     from nasion.evaluation.datasets import load_dataset
     from nasion.evaluation.report.embedding_pictures import NoisyEmbeddings
+    from nasion.faces.picture import check_picture
     from nasion.recognition import Recognizer, shipped_models
 
+    check_picture(out, overwrite=overwrite)
     recognizers = {name: Recognizer(name) for name in models or shipped_models()}
     found = NoisyEmbeddings.of(load_dataset(dataset, load_camera(camera)), recognizers, people)
-    _save(found.figure(), out)
+    _save(found.figure(), out, overwrite)
 
 
 def _require(*modules: str) -> None:
@@ -73,11 +79,11 @@ def _require(*modules: str) -> None:
         raise NasionError("Drawing needs the `train` extra: pip install '.[train]' in a clone.")
 
 
-def _save(figure: "Figure", out: Path) -> None:
+def _save(figure: "Figure", out: Path, overwrite: bool) -> None:
     from PIL import Image
 
     from nasion.faces.picture import save_picture
 
     figure.savefig(content := io.BytesIO(), format="png")
-    save_picture(Image.open(content).convert("RGB"), out)
+    save_picture(Image.open(content).convert("RGB"), out, overwrite=overwrite)
     say(f"Wrote {out}")

@@ -13,6 +13,7 @@ from nasion.cli.options import (
     CameraOption,
     JsonOption,
     ModelOption,
+    OverwriteOption,
     RateOption,
     faces_in,
     load_camera,
@@ -22,7 +23,7 @@ from nasion.cli.options import (
     warn,
 )
 from nasion.errors import NasionError
-from nasion.files import write_atomically
+from nasion.files import check_output, write_output
 from nasion.parallel import try_each_forked
 
 ScanArgument = Annotated[Path, typer.Argument(help="A mesh, a cloud or a depth frame.")]
@@ -36,13 +37,15 @@ def register(app: typer.Typer) -> None:
 def demo(
     picture: Annotated[Path, typer.Option(help="The picture to write.")] = Path("nasion-demo.png"),
     model: ModelOption = "default",
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Enrol and identify a few generated people, one of them a stranger."""
     from nasion.demo import run_demo
-    from nasion.faces.picture import save_picture
+    from nasion.faces.picture import check_picture, save_picture
     from nasion.recognition import Recognizer
 
-    save_picture(run_demo(Recognizer(model), say), picture)
+    check_picture(picture, overwrite=overwrite)
+    save_picture(run_demo(Recognizer(model), say), picture, overwrite=overwrite)
     say(f"Wrote {picture}")
 
 
@@ -53,6 +56,7 @@ def inspect(
     ] = None,
     camera_name: CameraOption = None,
     model: ModelOption = "default",
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Say where the face is in a scan, and how good it is."""
@@ -66,7 +70,7 @@ def inspect(
     quality = Recognizer(model).embed(face).quality
     if picture is not None:
         views = [(scan_picture(scan, face), "Scan and nose tip"), (face_picture(face), "Aligned")]
-        save_picture(contact_sheet([views]), picture)
+        save_picture(contact_sheet([views]), picture, overwrite=overwrite)
     if as_json:
         place = {"nose_tip_mm": face.nose_tip_mm.tolist(), "rotation": face.rotation.tolist()}
         counts = {"points": scan.point_count, "face_points": len(face.points_mm)}
@@ -111,6 +115,7 @@ def embed(
     camera_name: CameraOption = None,
     model: ModelOption = "default",
     rate: RateOption = 1e-3,
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write each scan's template: `paths`, `vectors`, `qualities`, `thresholds`, `model_id`."""
@@ -120,6 +125,7 @@ def embed(
 
     if out.suffix != ".npz":
         raise NasionError(f"--out must name an .npz file, not {out}.")
+    check_output(out, overwrite=overwrite)
     camera, recognizer = load_camera(camera_name), Recognizer(model, false_match_rate=rate)
     outcomes = try_each_forked(lambda path: recognizer.embed(faces_in([path], camera)), scans)
     done, failed = [], []
@@ -142,7 +148,7 @@ def embed(
             thresholds=thresholds,
             model_id=recognizer.model_id,
         )
-        write_atomically(out, content.getvalue())
+        write_output(out, content.getvalue(), overwrite=overwrite)
     if as_json:
         say_json({"embedded": len(done), "failed": failed})
     elif done:

@@ -33,6 +33,7 @@ RateOption = Annotated[
     float,
     typer.Option("--false-match-rate", help="Share of strangers that may be taken for a match."),
 ]
+OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace a file that exists.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 

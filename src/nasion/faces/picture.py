@@ -1,17 +1,17 @@
 """Shaded pictures of scans and faces."""
 
 import io
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
+from PIL.PngImagePlugin import PngInfo
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
 from nasion.faces.face import Face
 from nasion.faces.surface import SEEN, surface_map
-from nasion.files import write_atomically
+from nasion.files import check_output, write_atomically
 from nasion.geometry.fields import blur
 from nasion.geometry.meshes import grid_triangles, rasterise, sample_surface, triangle_areas
 from nasion.geometry.radial import CENTRE_Z_MM, unproject
@@ -21,6 +21,7 @@ BACKGROUND = (22, 26, 34)
 _SKIN = np.array([232, 222, 208])
 _LIGHT = np.array([-0.35, 0.45, 0.82])
 _MARK = (255, 96, 64)
+_MADE_BY_NASION = b"Software\0Nasion"
 
 
 def _shade(height_mm: Array, pixel_mm: float) -> Image.Image:
@@ -75,12 +76,16 @@ def contact_sheet(rows: list[list[tuple[Image.Image, str]]]) -> Image.Image:
     return sheet
 
 
-def save_picture(picture: Image.Image, path: Path) -> None:
-    """Write a PNG file that only its owner can read, since it may show a real face."""
+def check_picture(path: Path, *, overwrite: bool = False) -> None:
+    """Refuse, before any long work, a name that `save_picture` would refuse."""
     if path.suffix.lower() != ".png":
         raise NasionError(f"The picture's name must end in .png, unlike {path}.")
-    with suppress(OSError), Image.open(path) as old:
-        if old.mode != picture.mode:
-            raise NasionError(f"{path} may be a depth frame. Give the picture another name.")
-    picture.save(content := io.BytesIO(), "PNG")
+    check_output(path, overwrite=overwrite, mark=_MADE_BY_NASION)
+
+
+def save_picture(picture: Image.Image, path: Path, *, overwrite: bool = False) -> None:
+    """Write a PNG file that only its owner can read. It may replace an earlier one of ours."""
+    check_picture(path, overwrite=overwrite)
+    (chunks := PngInfo()).add(b"tEXt", _MADE_BY_NASION)
+    picture.save(content := io.BytesIO(), "PNG", pnginfo=chunks)
     write_atomically(path, content.getvalue())
