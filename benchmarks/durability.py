@@ -26,10 +26,11 @@ FORK = multiprocessing.get_context("fork")  # Children start warm, with nothing 
 
 def holds(location, model, takes):
     """Whether a gallery has exactly this model and these people, each with so many scans."""
-    with closing(Store(location, create=False)) as store, store.transaction():
-        store.check()
-        found = store.model_name, {int(person.name): person.scans for person in store.people()}
-        if found != (model, takes) or store.count() != len(takes):
+    with closing(Store(location, create=False)) as store, store.transaction() as tables:
+        tables.check()
+        people = tables.people(tables.everybody())
+        found = tables.model_name, {int(person.name): person.scans for person in people}
+        if found != (model, takes) or tables.count() != len(takes):
             return False
     with Gallery(location, StandInRecognizer(model)) as gallery:
         for person, count in takes.items():
@@ -60,7 +61,7 @@ def churn(location, model, takes, seed, log):
             model = "second" if model == "first" else "first"
             log.send((action, model, takes))
             gallery = Gallery(location, StandInRecognizer(model))
-            gallery.prepare()
+            gallery.migrate()
         else:
             continue
         log.send(None)
@@ -113,7 +114,7 @@ def fill(path, limit_bytes, result):
         messages.append(str(error))
     try:
         with Gallery(path, StandInRecognizer("second")) as gallery:
-            gallery.prepare()
+            gallery.migrate()
         model = "second"
     except StorageError as error:
         messages.append(str(error))

@@ -26,16 +26,14 @@ def batches(people, dimension):
 
 def build(path, recognizer, people):
     """A gallery of templates with token scans behind them, which a search never reads."""
-    with closing(Store(path, create=True)) as store:
-        store.database.run("PRAGMA cache_size = -100000")
-        with store.transaction(write=True):
-            store.switch_model(recognizer.model_id, recognizer.name)
-            for start, vectors in batches(people, recognizer.dimension):
-                for person, vector in enumerate(vectors, start):
-                    key = store.add_person(str(person))
-                    store.add_scan(key, np.zeros((1, 3)))
-                    store.add_templates(key, store.model_id, [recognizer.template(vector)])
-        store.database.run("PRAGMA shrink_memory")
+    with closing(Store(path, create=True)) as store, store.transaction("write") as tables:
+        tables.run("PRAGMA cache_size = -100000")
+        tables.switch_model(recognizer.model_id, recognizer.name)
+        for start, vectors in batches(people, recognizer.dimension):
+            for person, vector in enumerate(vectors, start):
+                key = tables.add_person(str(person)).key
+                scan = tables.add_scan(key, np.zeros((1, 3)))
+                tables.add_templates(key, tables.model_id, {scan: recognizer.template(vector)})
 
 
 def make_probes(recognizer, people, count):

@@ -83,11 +83,14 @@ def test_frames_without_a_camera_are_refused_once_and_make_no_gallery(tmp_path):
 
 
 def test_housekeeping_loads_no_model(nasion):
-    shutil.copy(FORMAT_1, "people.db")
+    Gallery(shutil.copy(FORMAT_1, "people.db")).close()
     script = """
 import sys
 from nasion.cli import app
-for line in ["rename Ada Al", "export b.db", "remove Al", "import b.db", "check", "list"]:
+for line in [
+    "rename Ada Al", "set Al --id 7", "scans Al", "export b.db", "remove Al", "check", "log",
+    "token create door --role identify", "import b.db --gallery c.db", "list --gallery c.db",
+]:
     app(["gallery", *line.split()], standalone_mode=False)
 assert not {"numba", "onnxruntime", "fastapi", "psycopg"} & set(sys.modules)
 """
@@ -107,13 +110,17 @@ def test_the_gallery_remembers_its_model(nasion):
         assert status == 0
         return "re-embedding 1 person" in errors
 
-    assert [re_embeds("--model", "own.onnx"), re_embeds(), re_embeds()] == [True, False, False]
+    refused = nasion("identify", ADA[1], "--model", "own.onnx")
+    assert (refused.status, "gallery migrate" in refused.err, re_embeds()) == (2, True, False)
+    assert "re-embedding 1 person" in nasion("gallery", "migrate", "--model", "own.onnx").err
+    assert [re_embeds("--model", "own.onnx"), re_embeds()] == [False, False]
     with Gallery("people.db") as gallery, pytest.raises(NasionError, match="another model's"):
         gallery.identify(default.embed(read_scan(ADA[1], CAMERA)))
     Path("own.onnx").unlink()
     status, _, errors = nasion("identify", ADA[1])
     assert (status, "own.onnx, which is not at hand" in errors) == (2, True)
-    assert re_embeds("--model", "default")
+    assert nasion("gallery", "migrate", "--model", "default").status == 0
+    assert not re_embeds()
 
 
 def test_the_first_format_opens_whole(tmp_path):

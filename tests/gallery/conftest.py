@@ -1,6 +1,7 @@
 import itertools
 import os
 import shutil
+import sqlite3
 import subprocess
 import tempfile
 from pathlib import Path
@@ -53,3 +54,23 @@ def location(request, tmp_path):
 def gallery(location):
     with Gallery(location, StandInRecognizer()) as gallery:
         yield gallery
+
+
+@pytest.fixture
+def read_only(monkeypatch):
+    """Gives a location that cannot be written, even by root, whom permissions do not stop."""
+
+    def restricted(location):
+        if not isinstance(location, Path):
+            return f"{location}%20-cdefault_transaction_read_only%3Don"
+        connect = sqlite3.connect
+
+        def connect_read_only(path, **options):
+            if path != location:
+                return connect(path, **options)
+            return connect(f"{path.as_uri()}?mode=ro", uri=True, **options)
+
+        monkeypatch.setattr(sqlite3, "connect", connect_read_only)
+        return location
+
+    return restricted

@@ -1,6 +1,7 @@
 """What a gallery does, on SQLite and on PostgreSQL alike."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 from benchmarks.stand_in import StandInRecognizer
 from benchmarks.stand_in import stand_in_face as face
-from nasion import NasionError, NoFaceError
+from nasion import MixtureError, NasionError, NoFaceError
 from nasion.faces import Face
 from nasion.gallery import ConflictError, Gallery, NotEnrolledError, StorageError
 
@@ -44,7 +45,7 @@ def test_names_stay_text_and_have_one_spelling(gallery):
     assert [gallery.identify(face(p)).name for p in range(len(AWKWARD_NAMES))] == AWKWARD_NAMES
     assert gallery.enroll(" Zoe\u0308 ", face(20)).name == "Zo\u00eb"
     assert gallery.enroll("Zo\u00eb", face(20, take=1)).scans == 2
-    for name in ["", " ", "x" * 201, "a\nb", "a\0b", "\ud800", ".."]:
+    for name in ["", " ", "x" * 201, "a\nb", "a\0b", "\ud800", "..", "\u200b"]:
         with pytest.raises(NasionError, match="name"):
             gallery.enroll(name, face(30))
 
@@ -89,18 +90,89 @@ def test_a_stray_scan_is_left_out_and_an_even_mix_is_refused(gallery):
     assert gallery.names() == ["Ada"]
 
 
-def test_one_face_under_two_names_warns_and_is_then_unknown(gallery):
+def test_a_mixed_enrolment_is_both_errors_and_names_its_scans(gallery):
+    faces = {"a.png": face(3), "b.png": face(4), "c.png": face(3, 1), "d.png": face(4, 1)}
+    samples = [replace(gallery.sample(f), source=name) for name, f in faces.items()]
+    with pytest.raises(MixtureError, match=r"\(a.png, c.png\)") as refusal:
+        gallery.enroll("Bo", samples)
+    assert isinstance(refusal.value, ConflictError)
+    assert sorted(refusal.value.groups) == [[0, 2], [1, 3]]
+
+
+def test_a_mixed_probe_is_refused_and_a_stray_frame_is_reported(gallery):
     gallery.enroll("Ada", face(1))
-    done = gallery.enroll("Eve", face(1, take=1))
+    for ask in (gallery.identify, lambda probe: gallery.verify("Ada", probe)):
+        with pytest.raises(MixtureError):
+            ask([face(1, 1), face(2)])
+        assert ask([face(1, 1), face(2), *(face(1, take) for take in range(2, 6))]).left_out == [1]
+
+
+def test_an_answer_says_who_else_was_in_view_and_how_sure_it_is(gallery):
+    gallery.enroll("Ada", face(1))
+    gallery.enroll("Bo", face(2))
+    probe = [face(1, 1), replace(face(1, 2), others=2)]
+    found = gallery.identify(probe)
+    assert (found.others, gallery.verify("Ada", probe).others) == (2, 2)
+    ada, bo = (candidate.false_match_probability for candidate in found.candidates)
+    assert ada < 1e-3 < bo
+
+
+def test_looks_share_the_rate_as_people_do(gallery):
+    gallery.enroll("Ada", face(1))
+    best = gallery.identify(face(1), looks=20).candidates[0]
+    assert best.threshold == pytest.approx(0.6 + 0.01 * np.log(20))
+
+
+@pytest.mark.parametrize(
+    "name", ["ada king", "Ada\u200b King", "Ada\u00a0 King", "Ａda King\ufe0f"]
+)
+def test_a_name_that_only_looks_new_needs_force(gallery, name):
+    gallery.enroll("Ada King", face(1))
+    gallery.enroll("Bo", face(2))
+    for call in (lambda: gallery.enroll(name, face(3)), lambda: gallery.rename("Bo", name)):
+        with pytest.raises(ConflictError, match="only by case"):
+            call()
+    gallery.rename("Ada King", "ADA KING")
+    assert gallery.enroll(name, face(3), force=True).scans == 1
+
+
+def test_two_names_for_one_face_cannot_slip_in_at_once(gallery, location):
+    def enrol(take):
+        with Gallery(location, StandInRecognizer()) as own, suppress(ConflictError):
+            own.enroll(f"name {take}", face(1, take))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(enrol, range(4)))
+    assert len(gallery.names()) == 1
+
+
+def test_everybodys_templates_can_be_walked(gallery, monkeypatch):
+    monkeypatch.setattr("nasion.gallery.gallery.BATCH_ROWS", 2)
+    for person in range(5):
+        gallery.enroll(str(person), [face(person), face(person, 1)])
+    walked = dict(gallery.templates())
+    assert list(walked) == gallery.names()
+    assert walked["3"].to_bytes() == gallery.recognizer.embed([face(3), face(3, 1)]).to_bytes()
+
+
+def test_a_second_name_for_a_face_needs_force_and_is_then_unknown(gallery):
+    gallery.enroll("Ada", face(1))
+    gallery.enroll("Bo", face(2))
+    for name, options in [("Eve", {}), ("Bo", {"replace": True})]:
+        with pytest.raises(ConflictError, match="enrolled already, as 'Ada'"):
+            gallery.enroll(name, face(1, take=1), **options)
+    assert [gallery.identify(face(p, take=2)).name for p in (1, 2)] == ["Ada", "Bo"]
+    done = gallery.enroll("Eve", face(1, take=1), force=True)
     assert done.lookalike.name == "Ada"
-    assert "already enrolled as 'Ada'" in done.warnings[0]
+    assert "also enrolled as 'Ada'" in done.warnings[0]
     found = gallery.identify(face(1, take=2), top=1)
     assert (found.name, found.ambiguous, len(found.candidates)) == (None, True, 1)
 
 
 def test_a_weaker_second_match_does_not_cloud_a_clear_first(gallery):
     gallery.enroll("Ada", face(1))
-    gallery.enroll("sister", Face.from_aligned(face(1).points_mm + 0.8 * face(2).points_mm))
+    sister = Face.from_aligned(face(1).points_mm + 0.8 * face(2).points_mm)
+    gallery.enroll("sister", sister, force=True)
     found = gallery.identify(face(1, take=1))
     assert (found.name, found.candidates[1].match) == ("Ada", True)
 

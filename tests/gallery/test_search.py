@@ -30,19 +30,19 @@ def test_search_is_exact_as_people_come_and_go(location, spread):
 
     with closing(Store(location, create=True)) as store:
         for round_ in range(3):
-            with store.transaction(write=True):
+            with store.transaction("write") as tables:
                 for person in random.permutation(list(vectors))[:40].tolist():
-                    store.remove(person)
+                    tables.remove(person)
                     del vectors[person]
                 for number in range(250):
-                    person = store.add_person(f"{round_} {number}")
+                    person = tables.add_person(f"{round_} {number}").key
                     vectors[person] = unit()
-                    store.add_templates(person, store.model_id, [Template(vectors[person], 1, "")])
+                    tables.put_templates(person, {1: Template(vectors[person], 1, "")})
             for top in (1, 5, 5, 5, 100, 1000):
                 query = unit()
                 exact = sorted(vectors, key=lambda p: -vectors[p] @ query.astype(float))[:top]
-                with store.transaction():
-                    assert [hit[0] for hit in index.search(store, query, top)] == exact
+                with store.transaction() as tables:
+                    assert [hit[0].key for hit in index.search(tables, query, top)] == exact
             assert index.size == len(vectors)
 
 

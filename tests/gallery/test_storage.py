@@ -38,8 +38,8 @@ def test_a_full_disk_loses_nothing(tmp_path):
 
 
 def test_a_newer_format_is_refused(gallery, location):
-    with closing(Store(location, create=False)) as store, store.database.transaction(write=True):
-        store.database.run("UPDATE nasion_gallery SET format_version = 2")
+    with closing(Store(location, create=False)) as store, store.transaction("write") as tables:
+        tables.run("UPDATE nasion_gallery SET format_version = 3")
     for call in (lambda: Gallery(location), lambda: gallery.enroll("Ada", face(1))):
         with pytest.raises(StorageError, match="upgrade Nasion"):
             call()
@@ -74,6 +74,32 @@ def test_a_damaged_file_is_refused_and_left_untouched(path, damage):
     assert (path.read_bytes(), list(path.parent.iterdir())) == (damaged, [path])
 
 
+def test_no_damage_to_the_schema_gives_a_traceback(path):
+    data, refused = path.read_bytes(), 0
+    start = data.index(b"CREATE TABLE nasion_gallery")
+    for at in range(start - 40, start + 260, 3):
+        for byte in (b"\xff", b"x"):
+            path.write_bytes(data[:at] + byte + data[at + 1 :])
+            try:
+                Gallery(path).close()
+            except StorageError:
+                refused += 1
+    assert refused > 40
+
+
+def test_sqlite_gets_a_plain_path_and_keywords(path, monkeypatch):
+    """A Windows share has no URI that SQLite takes, and Python 3.15 takes no positional timeout."""
+    connect, asked = sqlite3.connect, set()
+
+    def strict(database, /, **options):
+        asked.add((database, options.get("uri", False)))
+        return connect(database, **options)
+
+    monkeypatch.setattr(sqlite3, "connect", strict)
+    Gallery(path).close()
+    assert asked == {(path, False)}
+
+
 def test_damage_in_a_large_file_is_found_when_it_is_read(path, monkeypatch):
     monkeypatch.setattr(sqlite, "SMALL_BYTES", 0)
     path.write_bytes(DAMAGE["a bit of a template"](path.read_bytes()))
@@ -87,7 +113,7 @@ def test_damage_in_a_large_file_is_found_when_it_is_read(path, monkeypatch):
     "script",
     [
         "CREATE TABLE invoices (total)",
-        "CREATE TABLE nasion_gallery (format_version); INSERT INTO nasion_gallery VALUES (2)",
+        "CREATE TABLE nasion_gallery (format_version); INSERT INTO nasion_gallery VALUES (3)",
     ],
     ids=["another program's", "newer"],
 )
@@ -120,14 +146,16 @@ def test_removal_erases_names_points_and_every_models_templates(path, journal):
     faces, models = [face(9, take) for take in range(2)], ["first", "second"]
     arrays = [f.points_mm for f in faces]
     arrays += [StandInRecognizer(m).embed(f).vector for m in models for f in [*faces, faces]]
-    secrets = [b"Byron", b"Lovelace"]
+    secrets = [b"Byron", b"Lovelace", b"lovelace", b"staff-1815"]
     secrets += [row.tobytes() for array in arrays for row in array.reshape(-1, 2)]
     with Gallery(path, StandInRecognizer()) as gallery:
         gallery.enroll("Byron", faces[0])
         gallery.enroll("Byron", faces[1])
         gallery.rename("Byron", "Lovelace")
+        gallery.update("Lovelace", outside_id="staff-1815")
+        assert gallery.identify(faces[0]).name == "Lovelace"
     with Gallery(path, StandInRecognizer("second")) as gallery:
-        gallery.prepare()
+        gallery.migrate()
         before = files_beside(path)
         assert sum(secret in before for secret in secrets) > 0.8 * len(secrets)
         gallery.remove("Lovelace")
@@ -140,14 +168,14 @@ def test_erasure_survives_rows_moving_between_pages(tmp_path):
     chance = random.Random(0)
     names = [chance.randbytes(chance.randint(6, 40)).hex() for _ in range(2000)]
     with closing(Store(tmp_path / "people.db", create=True)) as store:
-        with store.transaction(write=True):
+        with store.transaction("write") as tables:
             for name in names:
                 row = np.frombuffer(name[:12].encode() * chance.randint(1, 8), np.float32)
-                store.add_templates(store.add_person(name), "", [Template(row, 1, "")])
+                tables.put_templates(tables.add_person(name).key, {1: Template(row, 1, "")})
         chance.shuffle(names)
-        with store.transaction(write=True):
+        with store.transaction("write") as tables:
             for name in names[1000:]:
-                store.remove(store.require(name))
+                tables.remove(tables.require(name).key)
     data = files_beside(tmp_path / "people.db").replace(bytes(16), b"")
     assert names[0].encode() in data
     assert [name for name in names[1000:] if name[:12].encode() in data] == []
@@ -163,7 +191,7 @@ def test_postgres_reconnects_and_never_shows_its_password(new_postgres_url):
             "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
             " WHERE datname = current_database() AND pid <> pg_backend_pid()"
         )
-        assert dropped.fetchall() == [(True,)]
+        assert set(dropped.fetchall()) == {(True,)}
         assert gallery.identify(face(1)).name == "Ada"
         assert "hunter2" not in gallery.label
     for wrong in (url.replace("/postgres?", "/absent?"), url.replace("hunter2", "%hunter2")):

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -63,6 +64,8 @@ def main() -> None:
     """Run a command. No failure may exit with 1, which means "no match"."""
     # Searching the imports' half a million objects for garbage would add a tenth of a second.
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack the letters of a name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="nasion")
     except (NasionError, OSError) as error:

@@ -15,11 +15,13 @@ from nasion.cli.options import (
     ModelOption,
     OverwriteOption,
     RateOption,
-    faces_in,
+    evidence,
     load_camera,
     progress,
+    report,
     say,
     say_json,
+    template_of,
     warn,
 )
 from nasion.errors import NasionError
@@ -100,12 +102,11 @@ def compare(
     from nasion.recognition import Recognizer
 
     camera, recognizer = load_camera(camera_name), Recognizer(model, false_match_rate=rate)
-    result = recognizer.compare(faces_in([first], camera), faces_in([second], camera))
-    if as_json:
-        say_json(asdict(result))
-    else:
-        answer = "Match" if result.match else "No match"
-        say(f"{answer} (score {result.score:.4f}, threshold {result.threshold:.4f})")
+    (a, a_left), (b, b_left) = (template_of([path], camera, recognizer) for path in (first, second))
+    result = recognizer.compare(a, b)
+    notes = {"others": max(a.others, b.others), "left_out": a_left + b_left}
+    answer = "Match" if result.match else "No match"
+    report(as_json, asdict(result) | notes, f"{answer} ({evidence(result)})")
     raise typer.Exit(0 if result.match else NO_MATCH)
 
 
@@ -118,7 +119,7 @@ def embed(
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write each scan's template: `paths`, `vectors`, `qualities`, `thresholds`, `model_id`."""
+    """Write each scan's template, as a vector and packed whole, to an .npz file."""
     import numpy as np
 
     from nasion.recognition import Recognizer
@@ -127,18 +128,18 @@ def embed(
         raise NasionError(f"--out must name an .npz file, not {out}.")
     check_output(out, overwrite=overwrite)
     camera, recognizer = load_camera(camera_name), Recognizer(model, false_match_rate=rate)
-    outcomes = try_each_forked(lambda path: recognizer.embed(faces_in([path], camera)), scans)
+    outcomes = try_each_forked(lambda path: template_of([path], camera, recognizer)[0], scans)
     done, failed = [], []
     for path, outcome in zip(scans, progress(outcomes, "Embedding", len(scans)), strict=True):
         if isinstance(outcome, NasionError):
             warn(outcome)
             failed.append({"scan": str(path), "error": str(outcome)})
         else:
-            # A video's threshold is that against its like, which is safe against a scan too.
             threshold = recognizer.compare(outcome, outcome).threshold
-            done.append((str(path), outcome.vector, outcome.quality, threshold))
+            packed = np.frombuffer(outcome.to_bytes(), np.uint8)
+            done.append((str(path), outcome.vector, outcome.quality, threshold, packed))
     if done:
-        paths, vectors, qualities, thresholds = map(np.array, zip(*done, strict=True))
+        paths, vectors, qualities, thresholds, templates = map(np.array, zip(*done, strict=True))
         content = io.BytesIO()
         np.savez(
             content,
@@ -146,6 +147,7 @@ def embed(
             vectors=vectors,
             qualities=qualities,
             thresholds=thresholds,
+            templates=templates,
             model_id=recognizer.model_id,
         )
         write_output(out, content.getvalue(), overwrite=overwrite)

@@ -2,8 +2,10 @@
 
 import gc
 import json
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -14,7 +16,8 @@ import typer
 from nasion.errors import NoFaceError
 
 if TYPE_CHECKING:
-    from nasion.faces import Face
+    from nasion.gallery import Candidate
+    from nasion.recognition import Comparison, Recognizer, Template
     from nasion.scans import Camera
 
 Item = TypeVar("Item")
@@ -56,29 +59,48 @@ def load_camera(name: str | None) -> "Camera | None":
     return None if name is None else Camera.load(name)
 
 
-def faces_in(paths: Sequence[Path], camera: "Camera | None") -> "list[Face]":
-    """The face in each usable frame of the files, with a notice of any file or person left out.
+def template_of(
+    paths: Sequence[Path], camera: "Camera | None", recognizer: "Recognizer"
+) -> "tuple[Template, list[str]]":
+    """The fusion of the files' usable frames, and those that did not fit the rest.
+
+    It gives notice of every file, frame and person that is left out.
 
     Raises:
-        NoFaceError: No file has one.
+        NoFaceError: No file has a face.
+        MixtureError: They show more than one person.
     """
-    from nasion.faces import find_face
-    from nasion.gallery.frames import map_frames
+    from nasion.gallery.frames import fuse_frames, listed, map_frames
 
-    faces, refusals = [], []
+    frames, refusals = [], []
     for path in paths:
         try:
-            faces += (found := map_frames(find_face, path, camera))
+            frames += (found := map_frames(recognizer.embed, path, camera))
         except NoFaceError as error:
-            refusals.append(str(error))
+            refusals.append(error)
             continue
-        if any(face.others for face in found):
+        if any(template.others for _, template in found):
             warn(f"{path}: Other faces were in view; this is about the nearest.")
-    if not faces:
-        raise NoFaceError(refusals[0])
+    if not frames:
+        raise refusals[0]
     for refusal in refusals:
         warn(f"Left out {refusal}")
-    return faces
+    fused = fuse_frames(recognizer, frames)
+    if left_out := [frames[position][0] for position in fused.left_out]:
+        warn(f"Left out for not looking like the other scans: {listed(left_out)}.")
+    return fused, left_out
+
+
+def evidence(result: "Comparison | Candidate") -> str:
+    """The numbers behind an answer."""
+    return (
+        f"score {result.score:.4f}, threshold {result.threshold:.4f},"
+        f" false match probability {result.false_match_probability:.2g}"
+    )
+
+
+def counted(count: int, one: str = "person", many: str = "people") -> str:
+    return f"{count} {one if count == 1 else many}"
 
 
 def printable(text: object) -> str:
@@ -86,19 +108,24 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
 
 
-def say(text: str) -> None:
-    """Print a result."""
-    typer.echo(printable(text))
+def say(text: str) -> bool:
+    """Print a result. False means that the reader has gone, so an endless command should stop."""
+    return _echo(printable(text))
 
 
-def say_json(value: Any) -> None:
-    """Print a result as one line of JSON."""
-    typer.echo(json.dumps(value, allow_nan=False))
+def say_json(value: Any) -> bool:
+    """`say` a result as one line of JSON, with dates and times in ISO 8601."""
+    return _echo(json.dumps(value, allow_nan=False, default=_iso))
+
+
+def report(as_json: bool, value: object, text: str) -> bool:
+    """`say` a result in the form that was asked for."""
+    return say_json(value) if as_json else say(text)
 
 
 def warn(text: object) -> None:
     """Print a notice or an error to standard error."""
-    typer.echo(printable(text), err=True)
+    _echo(printable(text), err=True)
 
 
 def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
@@ -109,3 +136,20 @@ def progress(items: Iterable[Item], label: str, total: int | None = None) -> Ite
 
         items = track(items, label, total, console=Console(stderr=True), transient=True)
     yield from items
+
+
+def _echo(text: str, *, err: bool = False) -> bool:
+    """A closed pipe must not change the exit status, which is the answer."""
+    try:
+        typer.echo(text, err=err)
+    except BrokenPipeError:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), (sys.stderr if err else sys.stdout).fileno())
+        return False
+    return True
+
+
+def _iso(value: object) -> str:
+    if not isinstance(value, date):
+        raise TypeError(f"A {type(value).__name__} has no JSON form.")
+    return value.isoformat()

@@ -1,5 +1,8 @@
 """`nasion enroll`, `identify` and `verify`."""
 
+import dataclasses
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
@@ -7,24 +10,27 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nasion.cli.gallery import GalleryModelOption, GalleryOption, NameArgument, open_gallery, report
+from nasion.cli.gallery import GalleryModelOption, GalleryOption, NameArgument, open_gallery
+from nasion.cli.gallery.opening import ForceOption
 from nasion.cli.options import (
     FAILURE,
     NO_MATCH,
     CameraOption,
     JsonOption,
     RateOption,
-    faces_in,
+    evidence,
     load_camera,
     progress,
+    report,
     say_json,
+    template_of,
     warn,
 )
-from nasion.errors import NasionError
+from nasion.errors import MixtureError, NasionError, NoFaceError
 from nasion.parallel import try_each, try_each_forked
 
 if TYPE_CHECKING:
-    from nasion.gallery import Enrolment, Identification, Sample
+    from nasion.gallery import Enrolment, Gallery, Identification, Sample
 
 ScansArgument = Annotated[list[Path], typer.Argument(help="Scans, videos or folders of frames.")]
 
@@ -44,9 +50,7 @@ def enroll(
     replace: Annotated[
         bool, typer.Option("--replace", help="Erase the scans that the person has.")
     ] = False,
-    force: Annotated[
-        bool, typer.Option("--force", help="Store scans that do not look like the same person.")
-    ] = False,
+    force: ForceOption = False,
     camera_name: CameraOption = None,
     model: GalleryModelOption = None,
     as_json: JsonOption = False,
@@ -69,26 +73,27 @@ def enroll(
         next(read_scans(files[0][1]))  # Says once that they need a camera, and makes no gallery.
 
     with open_gallery(location, model, create=True) as gallery:
-        gallery.prepare()
+        _ = gallery.recognizer  # Loaded once, and a wrong model is refused once.
         outcomes = try_each_forked(lambda file: map_frames(gallery.sample, file[1], camera), files)
         finished = zip(files, progress(outcomes, "Enrolling", len(files)), strict=True)
         for person, group in groupby(finished, key=lambda pair: pair[0][0]):
             samples: list[tuple[Path, Sample]] = []
+            whole = True
             for (_, path), outcome in group:
                 if isinstance(outcome, NasionError):
-                    failed = _fail(as_json, outcome, name=person, scan=str(path))
+                    failed, whole = _fail(as_json, outcome, name=person, scan=str(path)), False
                 else:
-                    samples += [(path, sample) for sample in outcome]
+                    samples += [(path, dataclasses.replace(s, source=at)) for at, s in outcome]
             if not samples:
                 continue
             try:
+                if replace:
+                    _check_replacement(gallery, samples, whole=whole, force=force)
                 done = gallery.enroll(person, [s for _, s in samples], replace=replace, force=force)
             except NasionError as error:
                 failed = _fail(as_json, f"{person}: {error}", name=person)
                 continue
-            for path in dict.fromkeys(samples[i][0] for i in done.left_out):
-                warn(f"{path}: It does not look like the other scans; --force would store it.")
-                failed = True
+            failed |= _loses_a_file(samples, done.left_out)
             _report_enrolment(done, as_json)
     raise typer.Exit(FAILURE if failed else 0)
 
@@ -110,20 +115,20 @@ def identify(
     probes = [scans] if fuse else [[path] for path in scans]
     failed = unknown = False
     with open_gallery(location, model, rate) as gallery:
-        gallery.prepare()
+        recognizer = gallery.recognizer
 
-        def search(paths: list[Path]) -> "tuple[Identification, int]":
-            faces = faces_in(paths, camera)
-            return gallery.identify(faces, top), max(face.others for face in faces)
+        def search(paths: list[Path]) -> "tuple[Identification, list[str]]":
+            template, left_out = template_of(paths, camera, recognizer)
+            return gallery.identify(template, top), left_out
 
         for paths, outcome in zip(probes, try_each(search, probes), strict=True):
             label = " + ".join(map(str, paths))
             if isinstance(outcome, NasionError):
                 failed = _fail(as_json, outcome, scan=label, name=None)
                 continue
-            found, others = outcome
+            found, left_out = outcome
             unknown |= found.name is None
-            answer = {"scan": label} | asdict(found) | {"others": others}
+            answer = {"scan": label} | asdict(found) | {"left_out": left_out}
             report(as_json, answer, f"{label}: {_describe(found)}")
     raise typer.Exit(FAILURE if failed else NO_MATCH if unknown else 0)
 
@@ -140,11 +145,13 @@ def verify(
     """Say whether a scan, or several fused, shows this person. The exit status is 1 if not."""
     camera = load_camera(camera_name)
     with open_gallery(location, model, rate) as gallery:
-        result = gallery.verify(name, faces_in(scans, camera))
+        template, left_out = template_of(scans, camera, gallery.recognizer)
+        result = gallery.verify(name, template)
     answer = f"This is {name}" if result.match else f"This does not match {name}"
-    text = f"{answer} (score {result.score:.4f}, threshold {result.threshold:.4f})."
-    numbers = {"score": result.score, "threshold": result.threshold, "match": result.match}
-    report(as_json, {"name": name} | numbers, text)
+    if result.expired:
+        answer = f"The enrolment of {name} has expired"
+    value = {"name": name} | asdict(result) | {"left_out": left_out}
+    report(as_json, value, f"{answer} ({evidence(result)}).")
     raise typer.Exit(0 if result.match else NO_MATCH)
 
 
@@ -169,10 +176,33 @@ def _files_by_person(folder: Path) -> tuple[list[tuple[str, Path]], bool]:
     return files, failed
 
 
+def _check_replacement(
+    gallery: "Gallery", samples: "list[tuple[Path, Sample]]", *, whole: bool, force: bool
+) -> None:
+    """A command that fails must not have erased anything, so every file has to be usable."""
+    kept = "Nothing was stored or erased; give only files that can be enrolled."
+    if not whole:
+        raise NasionError(kept)
+    with suppress(MixtureError):  # The enrolment itself refuses that.
+        left_out = (
+            () if force else gallery.recognizer.fuse([s.template for _, s in samples]).left_out
+        )
+        if _loses_a_file(samples, left_out):
+            names = ", ".join(samples[position][1].source for position in left_out)
+            raise NasionError(f"These do not look like the other scans: {names}. {kept}")
+
+
+def _loses_a_file(samples: "list[tuple[Path, Sample]]", left_out: Sequence[int]) -> bool:
+    """Whether all of some file is left out. A few frames of a video are no failure."""
+    kept = {path for position, (path, _) in enumerate(samples) if position not in left_out}
+    return any(samples[position][0] not in kept for position in left_out)
+
+
 def _fail(as_json: bool, error: object, **about: str | None) -> bool:
     warn(error)
     if as_json:
-        say_json(about | {"error": str(error)})
+        cause = {"reason": error.reason} if isinstance(error, NoFaceError) else {}
+        say_json(about | cause | {"error": str(error)})
     return True
 
 
@@ -193,5 +223,6 @@ def _describe(found: "Identification") -> str:
     best = found.candidates[0]
     if found.ambiguous:
         return "unknown (two enrolled people match about equally)"
-    score = "score" if found.name else "best score"
-    return f"{found.name or 'unknown'} ({score} {best.score:.4f}, threshold {best.threshold:.4f})"
+    if found.expired:
+        return f"unknown (the enrolment of {best.name} has expired)"
+    return f"{found.name} ({evidence(best)})" if found.name else f"unknown (best {evidence(best)})"

@@ -27,7 +27,7 @@ def demo_scans() -> dict[str, list[Path]]:
     return {name: sorted(f.glob("*.png")) for name, f in zip(_NAMES, folders, strict=True)}
 
 
-def run_demo(recognizer: Recognizer, say: Callable[[str], None]) -> Image.Image:
+def run_demo(recognizer: Recognizer, say: Callable[[str], object]) -> Image.Image:
     """Enrol everyone but the stranger, identify a new frame of each, and draw the outcome."""
     enrolled, probes = [], []
     with (

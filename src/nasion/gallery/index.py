@@ -10,7 +10,7 @@ again from their stored float32.
 import numpy as np
 
 from nasion.arrays import Array
-from nasion.gallery.storage.store import Store
+from nasion.gallery.storage.tables import Moment, Record, Tables
 from nasion.geometry.jit import kernel
 from nasion.recognition import Template
 
@@ -20,11 +20,11 @@ _SAMPLE_STEP = 64
 
 
 class Index:
-    """The searchable people, kept in step with a store."""
+    """The searchable people, kept in step with the tables. Use it in the read lane."""
 
     def __init__(self, dimension: int) -> None:
         self.size = 0
-        self._revision = 0
+        self._moment = Moment()
         self._people = np.zeros(0, np.int64)
         self._centre = np.zeros(dimension, np.float32)
         self._along = np.zeros(0, np.float32)
@@ -32,29 +32,29 @@ class Index:
         self._codes = np.zeros((0, dimension), np.int8)
         self._worst_error = 0.0
 
-    def search(self, store: Store, query: Array, top: int) -> list[tuple[int, Template]]:
+    def search(self, tables: Tables, query: Array, top: int) -> list[tuple[Record, Template]]:
         """The best-scoring people and their templates; of equal scores, the first enrolled."""
-        self.catch_up(store)
-        exact, people = query.astype(np.float64), self._shortlist(query, top).tolist()
-        found = [(person, fused) for person in sorted(people) if (fused := store.fused(person))]
-        return sorted(found, key=lambda hit: -hit[1].vector @ exact)[:top]
+        self.catch_up(tables)
+        found = tables.fused(self._shortlist(query, top).tolist())
+        if not found:
+            return []
+        scores = np.array([fused.vector for _, fused in found]) @ query.astype(np.float64)
+        return [found[k] for k in np.argsort(-scores, kind="stable")[:top].tolist()]
 
-    def catch_up(self, store: Store) -> None:
+    def catch_up(self, tables: Tables) -> None:
         """Take in what any process has changed since the last call, and only that."""
-        if store.revision == self._revision:
+        if tables.moment == self._moment:
             return
-        if store.revision < self._revision:  # The database was restored from a backup.
-            self._revision = 0
-        if self._revision == 0:
-            self.size = 0
-            self._reserve(store.count())
+        if not tables.follows(self._moment):
+            self._moment = Moment()
+        if since := self._moment.revision:
+            self._discard(np.array(tables.removals_since(since) + tables.rewritten_since(since)))
         else:
-            self._discard(np.array(store.removals_since(self._revision), np.int64))
-        for people, vectors in store.vectors_since(self._revision):
-            if self._revision:
-                self._discard(people)
+            self.size = 0
+            self._reserve(tables.count())
+        for people, vectors in tables.vectors_since(since):
             self._append(people, vectors)
-        self._revision = store.revision
+        self._moment = tables.moment
 
     def _shortlist(self, query: Array, top: int) -> Array:
         if self.size <= top:

@@ -1,127 +1,133 @@
-"""The part of a gallery that needs a model: enrolling, identifying and verifying."""
+"""The part of a gallery that needs a model: searching, identifying and verifying."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from nasion.errors import MixtureError, NasionError, NoFaceError
-from nasion.faces import Face, find_face
-from nasion.gallery.errors import ConflictError, StorageError
+from nasion.errors import NasionError, NoFaceError
+from nasion.faces import Face
+from nasion.gallery.access.log import QueryLog
+from nasion.gallery.errors import StorageError
 from nasion.gallery.index import Index
-from nasion.gallery.results import Candidate, Enrolment, Identification, Sample
+from nasion.gallery.results import Candidate, Identification
+from nasion.gallery.storage.database import Lane
 from nasion.gallery.storage.store import Store
+from nasion.gallery.storage.tables import Record, Tables
 from nasion.recognition import Comparison, Recognizer, Search, Template
-from nasion.recognition.templates import fuse
 from nasion.scans import Scan
 
-MAX_SCANS_PER_PERSON = 1000
+SHORTLIST = 8  # The best scores that the decision sees, since it may rank them otherwise.
 
 Probe = Scan | Face | Template | Iterable[Scan | Face]
-Enrollable = Scan | Face | Sample
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification(Comparison):
+    """A probe against one enrolled person.
+
+    Attributes:
+        expired: The person is past their expiry date, so there is no match at any score.
+        others, left_out: As in `Identification`.
+    """
+
+    expired: bool = False
+    others: int = 0
+    left_out: list[int] = field(default_factory=list)
+
+
+class Hit(NamedTuple):
+    record: Record
+    comparison: Comparison
+
+    def candidate(self) -> Candidate:
+        own, result = self
+        numbers = result.score, result.threshold, result.false_match_probability
+        return Candidate(own.name, *numbers, own.outside_id, own.expired)
 
 
 class Matcher:
     """A store whose templates are the recogniser's."""
 
-    def __init__(self, store: Store, recognizer: Recognizer) -> None:
+    def __init__(self, store: Store, recognizer: Recognizer, model_name: str) -> None:
         self.recognizer = recognizer
-        self._store = store
+        self._store, self._model_name = store, model_name
         self._index = Index(recognizer.dimension)
 
     @contextmanager
-    def transaction(self, *, write: bool = False) -> Iterator[None]:
-        """A transaction on a gallery that still has this model.
+    def transaction(self, lane: Lane = "read") -> Iterator[Tables]:
+        """A transaction on a gallery that still has this model. A write gives a new gallery it.
 
         Switching back here would have two programs re-embed everybody at each other for ever.
         """
-        with self._store.transaction(write=write):
-            if self._store.model_id != self.recognizer.model_id:
+        with self._store.transaction(lane) as tables:
+            if tables.model_id not in ("", self.recognizer.model_id):
                 raise StorageError(
-                    f"Another program moved {self._store.database.label} to a different model"
-                    f" ({self._store.model_name}). Restart this one with that model."
+                    f"Another program moved {self._store.label} to a different model"
+                    f" ({tables.model_name}). Restart this one with that model."
                 )
-            yield
+            if lane == "write" and not tables.model_id:
+                tables.switch_model(self.recognizer.model_id, self._model_name)
+            yield tables
 
-    def catch_up(self) -> int:
+    def prepare(self) -> int:
         """Bring the index up to date, and count the people in it."""
-        with self.transaction():
-            self._index.catch_up(self._store)
-            return self._index.size
+        with self.transaction() as tables:
+            self._index.catch_up(tables)
+            if tables.model_id:
+                return self._index.size
+        with self.transaction("write"):  # So that no other program picks another model.
+            return 0
 
-    def sample(self, source: Enrollable) -> Sample:
-        if isinstance(source, Sample):
-            return source
-        face = find_face(source) if isinstance(source, Scan) else source
-        if not isinstance(face, Face):
-            raise NasionError(f"Expected a Scan, not {type(face).__name__}; read_scan makes one.")
-        return Sample(face.points_mm, self.recognizer.embed_for_enrolment(face))
-
-    def enroll(
-        self, name: str, sources: Iterable[Enrollable], *, replace: bool, force: bool
-    ) -> Enrolment:
-        samples = [self.sample(source) for source in islice(sources, MAX_SCANS_PER_PERSON + 1)]
-        _check_scan_count(len(samples))
-        templates = [sample.template for sample in samples]
-        try:
-            new = fuse(templates) if force else self.recognizer.fuse(templates)
-        except MixtureError as error:
-            raise ConflictError(f"{error} If they are one person's, use --force.") from None
-        left_out = list(new.left_out)
-        samples = [sample for i, sample in enumerate(samples) if i not in left_out]
-        others = (c for c in self._search(new, top=2)[0] if c.name != name and c.match)
-        lookalike = next(others, None)
-        warnings = []
-        if left_out:
-            warnings.append(f"{len(left_out)} of the scans looked like somebody else: left out.")
-        if lookalike:
-            warnings.append(
-                f"This face is already enrolled as {lookalike.name!r}. If they are one person,"
-                " remove one of the names: a face that fits two equally is answered as unknown."
-            )
-
-        store = self._store
-        with self.transaction(write=True):
-            person, stored = store.find(name), []
-            if person is not None and replace:
-                store.remove(person)
-            if person is None or replace:
-                person = store.add_person(name)
-            else:
-                stored = store.templates(person)
-                if not force and (enrolled := store.fused(person)):
-                    _check_same_person(name, self.recognizer.compare(new, enrolled), lookalike)
-            added = [s.template for s in samples if store.add_scan(person, s.points_mm)]
-            rows = [*stored, *added]
-            _check_scan_count(len(rows))
-            store.drop_templates(person)
-            store.add_templates(person, store.model_id, rows)
-            quality = fused.quality if (fused := store.fused(person)) else 0.0
-        return Enrolment(name, len(added), len(rows), quality, left_out, lookalike, warnings)
-
-    def identify(self, probe: Probe, top: int) -> Identification:
-        if top < 1:
-            raise NasionError(f"Ask for at least one candidate, not {top}.")
-        template = self._template(probe)
-        candidates, search = self._search(template, max(top, 2))
-        name = None if search.named is None else candidates[0].name
-        return Identification(name, candidates[:top], template.quality, search.ambiguous)
-
-    def verify(self, name: str, probe: Probe) -> Comparison:
-        template = self._template(probe)
-        with self.transaction():
-            enrolled = self._store.fused(self._store.require(name))
-        if enrolled is None:
-            raise NoFaceError(f"This model can use no stored scan of {name!r}; enrol a new one.")
-        return self.recognizer.compare(template, enrolled)
-
-    def _search(self, probe: Template, top: int) -> tuple[list[Candidate], Search]:
-        with self.transaction():
-            hits = self._index.search(self._store, probe.vector, top)
-            names = [self._store.name(person) for person, _ in hits]
-            people = self._index.size
-        search = self.recognizer.decision.search(probe, [fused for _, fused in hits], people)
+    def search(
+        self, probe: Template, top: int = 1, looks: int = 1
+    ) -> tuple[list[Hit], Search, Tables]:
+        """The most alike people, the strongest evidence first; the decision; and what it saw."""
+        with self.transaction() as tables:
+            found = self._index.search(tables, probe.vector, max(top, SHORTLIST))
+            searched = self._index.size * looks
+        search = self.recognizer.decision.search(probe, [fused for _, fused in found], searched)
         ranked = zip(search.order, search.comparisons, strict=True)
-        return [Candidate(names[k], c.score, c.threshold) for k, c in ranked], search
+        return [Hit(found[k][0], comparison) for k, comparison in ranked], search, tables
+
+    def identify(self, probe: Probe, top: int, looks: int, log: QueryLog | None) -> Identification:
+        if top < 1 or looks < 1:
+            raise NasionError(f"Ask for at least one candidate and look, not {min(top, looks)}.")
+        template = self._template(probe)
+        hits, search, tables = self.search(template, top, looks)
+        # An expired person is still searched, or they could pass for the next most alike.
+        fits = None if search.named is None else hits[search.order.index(search.named)].record
+        expired = fits is not None and fits.expired
+        if log:
+            log.note(tables, answer_of(fits), fits.key if fits else None)
+        return Identification(
+            fits.name if fits and not expired else None,
+            [hit.candidate() for hit in hits[:top]],
+            template.quality,
+            search.ambiguous,
+            expired,
+            template.others,
+            list(template.left_out),
+        )
+
+    def verify(self, name: str, probe: Probe, log: QueryLog) -> Verification:
+        template = self._template(probe)
+        with self.transaction() as tables:
+            person = tables.require(name)
+            enrolled = tables.fused([person.key])
+        if not enrolled:
+            raise NoFaceError(
+                f"This model can use no stored scan of {name!r}; enrol a new one (--replace)."
+            )
+        result, expired = self.recognizer.compare(template, enrolled[0][1]), person.expired
+        action = "not_verified" if not result.match else "expired" if expired else "verified"
+        log.note(tables, action, person.key)
+        return Verification(
+            **vars(result) | {"match": result.match and not expired},
+            expired=expired,
+            others=template.others,
+            left_out=list(template.left_out),
+        )
 
     def _template(self, probe: Probe) -> Template:
         if isinstance(probe, Template):
@@ -129,17 +135,6 @@ class Matcher:
         return self.recognizer.embed(probe)
 
 
-def _check_same_person(name: str, comparison: Comparison, rival: Candidate | None) -> None:
-    if not comparison.match or (rival and comparison.score < rival.score):
-        fault = f"is more like {rival.name!r} than" if rival else "does not match"
-        raise ConflictError(
-            f"This face {fault} the enrolled {name!r}. Choose another name or, if it is the same"
-            " person, force the enrolment (--force) or replace their scans (--replace)."
-        )
-
-
-def _check_scan_count(count: int) -> None:
-    if not 0 < count <= MAX_SCANS_PER_PERSON:
-        raise NasionError(
-            f"A person has 1 to {MAX_SCANS_PER_PERSON} scans; this would make {count}."
-        )
+def answer_of(fits: Record | None) -> str:
+    """The log's word for a search that ended at this person."""
+    return "unknown" if fits is None else "expired" if fits.expired else "identified"

@@ -96,7 +96,8 @@ async def _refuse(request: Request, error: NasionError) -> Response:
         _log.error("%s", error)
         if not getattr(request.state, "full_access", False):
             problem.detail = "The gallery cannot be used just now; the server's log says why."
-    return JSONResponse(problem.model_dump(), _STATUS.get(type(error), 422))
+    status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 422)
+    return JSONResponse(problem.model_dump(), status)
 
 
 async def _refuse_fields(request: Request, error: RequestValidationError) -> Response:

@@ -97,7 +97,7 @@ class Routes:
         self._metrics.decisions.labels("identify", match).inc()
         if not request.state.full_access:
             return Identified(name=found.name, match=match)
-        return Identified(match=match, others=_others(faces), **vars(found))
+        return Identified(match=match, **vars(found))
 
     def verify(self, request: Request, form: Annotated[schemas.VerifyForm, Multipart]) -> Compared:
         """Say whether the scans show this person."""

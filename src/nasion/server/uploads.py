@@ -41,7 +41,7 @@ def map_uploads(
     for upload in uploads:
         try:
             with _on_disk(upload) as path:
-                results += map_frames(job, path, camera)
+                results += [result for _, result in map_frames(job, path, camera)]
         except NoFaceError as error:
             refusals.append(str(error))
         if len(results) > MAX_FRAMES:

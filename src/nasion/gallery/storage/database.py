@@ -2,18 +2,24 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, get_args
 
 from nasion.gallery.errors import StorageError
+from nasion.gallery.storage.forking import no_fork, reset_in_child
 
-LOCK_WAIT_S = 60
+LOCK_WAIT_S = 60.0
+
+Lane = Literal["read", "long read", "write"]
+"""Each has its own connection, so that a search waits for neither an export nor an enrolment."""
+
+_inherited: list["Connection"] = []  # Never closed: that would end the parent's session.
 
 
-class Database(ABC):
-    """One connection, which threads take in turn.
+class Connection(ABC):
+    """One connection, which opens itself when needed. Its methods raise only StorageError.
 
     Attributes:
         label: The database's name in messages; it never holds a password.
@@ -21,32 +27,35 @@ class Database(ABC):
 
     label: str
     column_types: ClassVar[Mapping[str, str]]
-    _driver_errors: ClassVar[tuple[type[Exception], ...]]
-    _connection: Any
 
-    def __init__(self) -> None:
-        self._turn = threading.Lock()
-        self._closed = False
+    @abstractmethod
+    def begin(self, lane: Lane, wait_s: float) -> None:
+        """Start to read from one snapshot, or to write as the only writer."""
 
-    @contextmanager
-    def transaction(self, *, write: bool = False) -> Iterator[None]:
-        """Read from one snapshot, or write as the only writer; all of it happens, or none."""
-        with self._turn, self._explained():
-            if self._closed:
-                raise StorageError(f"The gallery {self.label} is closed; open it again.")
-            try:
-                self._begin(write)
-                yield
-                self.run("COMMIT")
-            except BaseException:
-                with suppress(*self._driver_errors):  # A full disk has rolled back already.
-                    self.run("ROLLBACK")
-                raise
+    @abstractmethod
+    def run(self, sql: str, *values: object) -> list[Any]:
+        """The rows of one statement, in which each ? stands for a value."""
 
-    def close(self) -> None:
-        with self._turn:
-            self._closed = True
-            self._connection.close()
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def table_names(self) -> list[str]:
+        """The tables that stand where a gallery's would."""
+
+    @abstractmethod
+    def schema_name(self) -> str:
+        """What reaches those tables when temporary ones have their names."""
+
+    def rest(self) -> None:  # noqa: B027
+        """Called after each transaction."""
+
+    def check_pages(self) -> None:  # noqa: B027
+        """Raise if the database's own structure is unsound."""
+
+    def is_small(self) -> bool:
+        """Whether reading all of it takes only a moment."""
+        return False
 
     def damaged(self, detail: object) -> StorageError:
         return StorageError(
@@ -54,35 +63,49 @@ class Database(ABC):
             " check the path, or import a backup into a new gallery."
         )
 
-    def is_at(self, path: Path) -> bool:
-        """Whether this database is that file."""
-        return False
 
-    @abstractmethod
-    def run(self, sql: str, *values: object) -> list[Any]:
-        """The rows of one statement, in which each ? stands for a value."""
+class Database:
+    """A connection for each lane, which threads take in turn. A forked child gets its own.
 
-    @abstractmethod
-    def table_names(self) -> list[str]:
-        """The tables that stand where a gallery's would."""
+    Attributes:
+        path: The file, if the database is one.
+    """
 
-    @abstractmethod
-    def check_pages(self) -> None:
-        """Raise if the database's own structure is unsound."""
-
-    @abstractmethod
-    def is_small(self) -> bool:
-        """Whether reading all of it takes only a moment."""
-
-    @abstractmethod
-    def _begin(self, write: bool) -> None: ...
-
-    @abstractmethod
-    def _explain(self, error: Exception) -> StorageError: ...
+    def __init__(self, label: str, connect: Callable[[], Connection], path: Path | None) -> None:
+        self.label, self.path, self._connect = label, path, connect
+        self._lanes: dict[Lane, tuple[threading.RLock, Connection]] = {}
+        self._closed = False
+        reset_in_child(self, Database._start)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except self._driver_errors as error:
-            raise self._explain(error) from None
+    def transaction(self, lane: Lane = "read", wait_s: float = LOCK_WAIT_S) -> Iterator[Connection]:
+        """All of it happens, or none. One in another lane may begin inside it."""
+        turn, connection = self._lanes[lane]
+        with no_fork, turn:
+            if self._closed:
+                raise StorageError(f"The gallery {self.label} is closed; open it again.")
+            try:
+                connection.begin(lane, wait_s)
+                yield connection
+                connection.run("COMMIT")
+            except BaseException:
+                with suppress(StorageError):  # A full disk has rolled back already.
+                    connection.run("ROLLBACK")
+                raise
+            finally:
+                connection.rest()
+
+    def is_at(self, path: Path) -> bool:
+        """Whether this database is that file."""
+        path = path.expanduser()
+        return bool(self.path and self.path.exists() and path.exists() and path.samefile(self.path))
+
+    def close(self) -> None:
+        self._closed = True
+        for turn, connection in self._lanes.values():
+            with no_fork, turn:
+                connection.close()
+
+    def _start(self) -> None:
+        _inherited.extend(connection for _, connection in self._lanes.values())
+        self._lanes = {lane: (threading.RLock(), self._connect()) for lane in get_args(Lane)}

@@ -1,0 +1,1 @@
+"""Who may use a gallery, and who did: tokens and the audit log."""
