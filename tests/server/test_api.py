@@ -47,7 +47,9 @@ def test_the_answers_are_the_librarys(client, gallery, frames):
     ]
     assert post(client, "/verify", ada[1], name="Cy").status_code == 404
     assert post(client, "/enroll", stranger[0], name="Ada").status_code == 409
-    assert post(client, "/enroll", ada[1], name="Eve").json()["lookalike"]["name"] == "Ada"
+    assert (
+        post(client, "/enroll", ada[1], name="Eve", force=True).json()["lookalike"]["name"] == "Ada"
+    )
     listed = client.get("/people", params={"contains": "A", "limit": 1}).json()
     assert ([person["name"] for person in listed["people"]], listed["total"]) == (["Ada"], 1)
 
@@ -148,7 +150,7 @@ def test_the_identify_token_learns_only_the_answer(client, frames):
 def test_a_server_left_on_an_old_model_turns_unhealthy(client, gallery, frames):
     assert client.get("/health").json() == {"status": "ok"}
     with Gallery(gallery.label, StandInRecognizer()) as other:
-        other.prepare()
+        other.migrate()
     health, answer = client.get("/health"), post(client, "/identify", frames[0][0])
     assert (health.status_code, answer.status_code) == (503, 503)
     assert "Restart" in answer.json()["detail"]

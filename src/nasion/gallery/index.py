@@ -17,6 +17,7 @@ from nasion.recognition import Template
 _QUERY_SCALE = 16383
 _ROUNDING = 1e-5
 _SAMPLE_STEP = 64
+_MOST_OPENED = 2048  # People whose stored templates stay in memory until the gallery changes.
 
 
 class Index:
@@ -31,11 +32,17 @@ class Index:
         self._scales = np.zeros(0, np.float32)
         self._codes = np.zeros((0, dimension), np.int8)
         self._worst_error = 0.0
+        self._opened: dict[int, tuple[Record, Template]] = {}
 
     def search(self, tables: Tables, query: Array, top: int) -> list[tuple[Record, Template]]:
         """The best-scoring people and their templates; of equal scores, the first enrolled."""
         self.catch_up(tables)
-        found = tables.fused(self._shortlist(query, top).tolist())
+        people = sorted(self._shortlist(query, top).tolist())
+        if len(self._opened) > _MOST_OPENED:
+            self._opened.clear()
+        if unread := [person for person in people if person not in self._opened]:
+            self._opened.update((hit[0].key, hit) for hit in tables.fused(unread))
+        found = [self._opened[person] for person in people if person in self._opened]
         if not found:
             return []
         scores = np.array([fused.vector for _, fused in found]) @ query.astype(np.float64)
@@ -45,6 +52,7 @@ class Index:
         """Take in what any process has changed since the last call, and only that."""
         if tables.moment == self._moment:
             return
+        self._opened.clear()
         if not tables.follows(self._moment):
             self._moment = Moment()
         if since := self._moment.revision:
