@@ -15,7 +15,6 @@ import numpy as np
 import nasion
 from nasion.recognition.templates import fuse
 
-FALSE_MATCH_RATE = 1e-3
 LOOKS = (3, 6, 12)
 """The numbers of fused frames at which the gallery is asked. Each look is another chance for a
 stranger, so each gets an equal share of the false match rate."""
@@ -45,7 +44,7 @@ def visits(frames: Iterable[nasion.Scan], gallery: nasion.Gallery) -> Iterator[s
                 seen, answered, misses = [], False, 0
             continue
         if not answered and len(seen) in LOOKS:
-            name = gallery.identify(fuse(seen)).name
+            name = gallery.identify(fuse(seen), looks=len(LOOKS)).name
             answered = name is not None or len(seen) == LOOKS[-1]
             if answered:
                 yield name
@@ -87,8 +86,7 @@ def main() -> None:
     else:
         camera = nasion.Camera.load(options.camera) if options.camera else None
         frames = nasion.read_scans(options.source, camera)
-    rate = FALSE_MATCH_RATE / len(LOOKS)
-    with nasion.Gallery(options.gallery, create=False, false_match_rate=rate) as gallery:
+    with nasion.Gallery(options.gallery, create=False) as gallery:
         for name in visits(frames, gallery):
             print(name or "unknown", flush=True)
 

@@ -12,7 +12,9 @@ from benchmarks.stand_in import StandInRecognizer, stand_in_face
 from nasion import Gallery, Recognizer
 from nasion.gallery.storage.store import Store
 
-SIZES, PROBES = (10, 1000, 100_000, 1_000_000), 60
+SIZES, PROBES = (10, 100, 1000, 100_000, 1_000_000), 60
+FIRST_NAMES = "José", "Priya", "Émile", "Ada", "雷", "Zoë", "Bo"
+LAST_NAMES = "Müller", "Khan", "O’Connor", "de Vries", "Smith"
 BATCH, SHARED = 10_000, 1.0
 
 
@@ -24,6 +26,10 @@ def batches(people, dimension):
         yield start, vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
+def name_of(person):
+    return f"{FIRST_NAMES[person % 7]} {LAST_NAMES[person % 5]} {person}"
+
+
 def build(path, recognizer, people):
     """A gallery of templates with token scans behind them, which a search never reads."""
     with closing(Store(path, create=True)) as store, store.transaction("write") as tables:
@@ -31,7 +37,7 @@ def build(path, recognizer, people):
         tables.switch_model(recognizer.model_id, recognizer.name)
         for start, vectors in batches(people, recognizer.dimension):
             for person, vector in enumerate(vectors, start):
-                key = tables.add_person(str(person)).key
+                key = tables.add_person(name_of(person)).key
                 scan = tables.add_scan(key, np.zeros((1, 3)))
                 tables.add_templates(key, tables.model_id, {scan: recognizer.template(vector)})
 
@@ -52,6 +58,14 @@ def load(path, recognizer):
         return cost(gallery.prepare, warm=False)
 
 
+def listing(path):
+    """The costs of the first page of people, which loads the names, and of a searched page."""
+    with Gallery(path) as gallery:
+        first = cost(partial(gallery.find_people, limit=50), warm=False)
+        searches = ["jose", "muller", "khan priya", "o'connor 77", "e", "nobody"] * 3
+        return first, cost(partial(gallery.find_people, limit=50), searches)
+
+
 def measure(path, recognizer, people):
     """The costs of searching and enrolling; the probes; and their five best people."""
     path.unlink(missing_ok=True)
@@ -60,7 +74,10 @@ def measure(path, recognizer, people):
     os.sync()  # Or the system would still be writing the file out.
     with Gallery(path, recognizer) as gallery:
         search = cost(gallery.identify, probes)
-        found = [[int(c.name) for c in gallery.identify(probe).candidates] for probe in probes]
+        found = [
+            [int(c.name.split()[-1]) for c in gallery.identify(probe).candidates]
+            for probe in probes
+        ]
         enrol = cost(lambda: gallery.enroll(f"new {(n := next(newcomers))}", stand_in_face(n)))
     return (search, enrol), probes, found
 
@@ -88,6 +105,7 @@ def rows(folder):
     results = {people: measure(path, recognizer, people) for people, path in paths.items()}
     loads = [partial(load, paths[people], recognizer) for people in SIZES[-2:]]
     opening, large_opening = in_turn(*loads, rounds=5)
+    first_page, searched_page = listing(paths[SIZES[-2]])
     for path in paths.values():
         path.unlink()
     # FAISS comes last, so that its memory is not counted as Nasion's.
@@ -98,3 +116,5 @@ def rows(folder):
     enrol, large_enrol = (results[people][0][1] for people in SIZES[-2:])
     yield row(f"Load the index of {SIZES[-2]:,}, once a process", opening, large=large_opening)
     yield row(f"Enrol one more beside {SIZES[-2]:,}", enrol, large=large_enrol)
+    yield row(f"List a page of {SIZES[-2]:,} people, the first time", first_page)
+    yield row(f"Find a page of {SIZES[-2]:,} people by name", searched_page)

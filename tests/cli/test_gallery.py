@@ -124,7 +124,7 @@ def test_the_gallery_remembers_its_model(nasion):
 
 
 def test_the_first_format_opens_whole(tmp_path):
-    """The fixture holds generated faces, under weights that no longer ship. Never remake it."""
+    """The fixture holds generated faces, under weights that never shipped. Never remake it."""
     with Gallery(shutil.copy(FORMAT_1, tmp_path), create=False) as gallery:
         assert [(p.name, p.scans) for p in gallery.people()] == [("Ada", 2), ("李雷", 1)]
         faces = [(name, face) for name in gallery.names() for face in gallery.faces(name)]
