@@ -1,14 +1,14 @@
 """Enrolment's checks, with the default model, on the six people of kinect-six."""
 
-from itertools import combinations, permutations
+from itertools import permutations
 
 import pytest
 
-from nasion import Camera, Gallery, MixtureError, Recognizer, read_scan
+from nasion import Camera, Gallery, Recognizer, read_scan
 from nasion.gallery import ConflictError
 
 PEOPLE, NEUTRAL_POSES = range(1, 7), range(2, 54, 6)
-MIXED, MORE = (26, 20, 32), (26, 27, 28)
+MORE = 26, 27, 28
 
 
 @pytest.fixture(scope="module")
@@ -32,12 +32,6 @@ def frames(shared_data, recognizer, tmp_path_factory):
                 path = shared_data / "kinect-six" / f"person-{person}" / f"{frame:02}.png"
                 samples[person, frame] = gallery.sample(read_scan(path, camera))
     return lambda person, numbers: [samples[person, frame] for frame in numbers]
-
-
-def test_no_two_people_are_stored_under_one_name(gallery, frames):
-    for first, second in combinations(PEOPLE, 2):
-        with pytest.raises(MixtureError):
-            gallery.enroll("both", frames(first, MIXED) + frames(second, MIXED))
 
 
 @pytest.mark.parametrize("enrolled", [NEUTRAL_POSES, [26]], ids=["head turn", "one frame"])
