@@ -174,8 +174,8 @@ class QueryLog:
                 if error.reason == "busy" and not last and threading.main_thread().is_alive():
                     self._add(waiting)
                 elif not (error.reason == "read_only" and self._warned):
-                    self._warned = True
-                    _logger.warning("The audit log misses %d entries. %s", len(waiting), error)
+                    self._warned = error.reason == "read_only"
+                    _logger.warning("Some queries are missing from the audit log. %s", error)
 
     def _add(self, entries: list[tuple[Moment, _Row]]) -> None:
         with self._lock:
