@@ -21,9 +21,10 @@ from nasion.scans import read_depth
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
-# These commands need a network, a licensed dataset, another program or many minutes, or they
-# never end. Their options are checked, and other tests run them at a small scale.
-ONLY_PARSED = re.compile(r"nasion (serve|train|download-ict)|Lock3DFace|postgresql:")
+# These commands need a network, a licensed dataset, your own method, another program or many
+# minutes, or they never end. Their options are checked, and other tests run them at a
+# small scale.
+ONLY_PARSED = re.compile(r"nasion (serve|train|download-ict)|Lock3DFace|--with-|postgresql:")
 
 
 def blocks(page, language):

@@ -1,15 +1,23 @@
 import csv
+import hashlib
 import re
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from commands import run
 from PIL import Image
 
-from nasion import Face, NasionError, Scan
+from nasion import Face, NasionError, Recognizer, Scan
+from nasion.demo import PEOPLE
 from nasion.evaluation import embedding
+from nasion.evaluation.datasets import fingerprint
+from nasion.evaluation.report import mistakes
 from nasion.geometry.rotations import head_rotation
+from nasion.recognition.model_file import describe
 from nasion.synthesis.clean_and_noisy import with_depth_noise
 
 NAMES = ["=1+1", "<b>[/x]"]
@@ -61,9 +69,9 @@ def test_names_stay_text_in_the_table_the_csv_and_the_report(manifest, evaluate,
 def test_no_other_file_is_overwritten(manifest, evaluate, tmp_path):
     (tmp_path / "index.html").write_text("my home page")
     for option, path in (("--scores", manifest), ("--report", tmp_path)):
-        with pytest.raises(NasionError, match="no earlier result"):
+        with pytest.raises(NasionError, match="--overwrite"):
             evaluate(manifest, option, path)
-    with pytest.raises(NasionError, match="Cannot write"):
+    with pytest.raises(NasionError, match="File exists"):
         evaluate(manifest, "--report", manifest)
 
 
@@ -120,3 +128,68 @@ def test_a_report_survives_every_probe_failing(manifest, evaluate, tmp_path):
 def test_evaluation_needs_no_torch():
     code = "import sys, nasion.evaluation.report.files; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_model_says_when_it_was_fitted_on_these_scans(manifest, evaluate, tmp_path):
+    model, marks = Recognizer(), [fingerprint(tmp_path / name) for name in ("@00.png", "@11.png")]
+    assert marks[0] == hashlib.sha256((tmp_path / "@00.png").read_bytes()).hexdigest()[:12]
+    words = [manifest]
+    for name, facts in {"a": {"fitted_on": marks}, "b": {"fitted_on": ["0" * 12]}, "c": {}}.items():
+        content = describe(model.model_bytes, replace(model.description, provenance=facts))
+        (tmp_path / f"{name}.onnx").write_bytes(content)
+        words += ["--model", tmp_path / f"{name}.onnx"]
+    assert [r["fitted_scans"] for r in evaluate(*words, "--json")["results"]] == [2, 0, None]
+    done = run("evaluate", *words, "--camera", PEOPLE / "camera.json", "--report", tmp_path / "r")
+    assert re.search(r"Scans that it.* 2 +0 +–", done.out)
+    for text in (done.err, (tmp_path / "r/index.html").read_text(encoding="utf-8")):
+        assert re.findall(r"model (\w) was fitted on (\d)", text) == [("a", "2")]
+
+
+def test_a_video_of_two_people_is_a_miss(manifest, evaluate, tmp_path):
+    for person in "01":
+        shutil.copy(tmp_path / f"@{person}0.png", tmp_path / f"v{person}.png")
+    manifest.write_text("path,subject,video\n@00.png,a,\n@10.png,b,\nv0.png,a,v\nv1.png,a,v")
+    fused = evaluate(manifest, "--json", "--report", tmp_path / "r")["results"][-1]
+    assert (fused["unit"], fused["rank1"], fused["tmr"]) == ("video fusion", 0, 0)
+    assert "Fusion was refused" in fused["failures"][0]["error"]
+    assert "Videos that lost the vote: 1" in (tmp_path / "r/index.html").read_text("utf-8")
+
+
+def test_the_report_lists_each_error(manifest, evaluate, tmp_path, monkeypatch):
+    shutil.copy(tmp_path / "@10.png", tmp_path / "mislabelled.png")
+    manifest.write_text("path,subject\n@00.png,a\n@10.png,b\nmislabelled.png,a\nlost.png,b")
+    monkeypatch.setattr(mistakes, "MOST_PAIRS_LISTED", 1)
+    evaluate(manifest, "--report", tmp_path / "r")
+    page = (tmp_path / "r/index.html").read_text(encoding="utf-8")
+    assert re.findall("<summary>(.*?)<", page) == [
+        "Missed searches: 2",
+        "False matches: 1",
+        "False non-matches: 2, of which errors.csv has the last 1",
+        "Failed scans: 1",
+    ]
+    assert re.search(r"mislabelled.png</td><td>b\n@10.png</td><td>1.0000</td><td>0\.\d+<", page)
+    assert "Rank 2; b scored 1.0000" in page
+    assert re.search(r"evaluated on \d{4}-.*Camera: fx 365.*first for 0 of 2 probes", page, re.S)
+    with (tmp_path / "r/errors.csv").open() as file:
+        rows = [(row["probe"], row["genuine"], row["match"]) for row in csv.DictReader(file)]
+    assert rows == [
+        ("mislabelled.png", "1", "0"),
+        ("mislabelled.png", "0", "1"),
+        ("lost.png", "1", "0"),
+    ]
+
+
+def test_the_report_fits_a_phone_in_a_browser(manifest, evaluate, tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium (Debian: chromium)")
+    evaluate(manifest, *["--model", "default"] * 3, "--report", tmp_path / "r")
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        page = browser.new_page(viewport={"width": 390, "height": 800})
+        page.goto((tmp_path / "r/index.html").as_uri())
+        hidden = "all => all.map(e => e.scrollWidth - e.clientWidth)"
+        assert set(page.eval_on_selector_all("html, .scroll", hidden)) == {0}
+        assert page.eval_on_selector_all("img", "all => all.every(e => e.naturalWidth)")

@@ -2,12 +2,16 @@
 
 import gzip
 import struct
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from nasion import Scan
+from nasion import NasionError, Recognizer, Scan, read_scan
+from nasion.evaluation import run
+from nasion.evaluation.datasets import load_dataset
+from nasion.evaluation.report.summary import cautions
 
 
 def planes(depth, camera, missing):
@@ -76,3 +80,24 @@ def test_each_dataset(tmp_path, frames, camera, evaluate, protocol, write, galle
     found = evaluate(tmp_path, "--json", "--variance", 4)
     assert (found["protocol"], found["probes"], found["failed"]) == (protocol, probes, 0)
     assert [result["rank1"] for result in found["results"]] == [1] * (9 if probes == 4 else 3)
+
+
+def test_iiitd_jpeg_needs_a_stated_scale_and_no_other_reader_takes_it(tmp_path, frames, camera):
+    for person in range(1, 56):
+        for part, depth in zip(("training", "testing"), frames[person % 2], strict=True):
+            (folder := tmp_path / f"fold1/{part}/{person}/Depth").mkdir(parents=True)
+            (path := folder / "1.jpg").touch()
+            if person > 53:
+                levels = np.where(depth < 1020, np.rint(depth / 4), 0).astype(np.uint8)
+                Image.fromarray(levels).convert("RGB").save(path, quality=95)
+    with pytest.raises(NasionError, match="one grey level"):
+        load_dataset(tmp_path, replace(camera, depth_unit_mm=1))
+    stated = replace(camera, depth_unit_mm=4)
+    dataset = load_dataset(tmp_path, stated)
+    (scan,) = dataset.scans(dataset.records[-1])
+    assert np.median(np.abs(scan.values - depth)[levels > 0]) <= 2
+    (result,) = run.evaluate(dataset, [Recognizer()])
+    assert (result.figures.rates["rank1"].value, result.failures) == (1, [])
+    assert "8-bit JPEG" in cautions(dataset, [result])[-1]
+    with pytest.raises(NasionError):
+        read_scan(path, stated)

@@ -1,6 +1,8 @@
 """`nasion evaluate`."""
 
+import json
 from collections.abc import Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +11,7 @@ import typer
 from nasion.cli.options import (
     CameraOption,
     JsonOption,
+    OverwriteOption,
     RateOption,
     load_camera,
     printable,
@@ -16,8 +19,10 @@ from nasion.cli.options import (
     say_json,
     warn,
 )
+from nasion.errors import NasionError
 
 if TYPE_CHECKING:
+    from nasion.evaluation.outside import Outside
     from nasion.evaluation.run import Result
 
 _FAILURES_SHOWN = 5
@@ -38,6 +43,22 @@ def evaluate(
     models: Annotated[
         list[str] | None,
         typer.Option("--model", help="A shipped model's name, or a file. Repeat to compare."),
+    ] = None,
+    networks: Annotated[
+        list[Path] | None,
+        typer.Option("--with-network", help="Compare your ONNX network over an --encoding."),
+    ] = None,
+    encodings: Annotated[
+        list[str] | None,
+        typer.Option("--encoding", help="Such as surface, or JSON of its kind and settings."),
+    ] = None,
+    their_embeddings: Annotated[
+        list[Path] | None,
+        typer.Option("--with-embeddings", help="Compare your embeddings: a CSV or .npz file."),
+    ] = None,
+    their_scores: Annotated[
+        list[Path] | None,
+        typer.Option("--with-scores", help="Compare your scores: a CSV or .npz file."),
     ] = None,
     protocols: Annotated[
         list[str] | None,
@@ -64,30 +85,39 @@ def evaluate(
     report: Annotated[Path | None, typer.Option(help="A folder for an HTML report.")] = None,
     pictures: Annotated[bool, typer.Option(help="Show faces in the report.")] = True,
     scores: Annotated[Path | None, typer.Option(help="A CSV file for every pair's score.")] = None,
+    score_files: Annotated[
+        Path | None, typer.Option(help="A folder for scores as pyeer and bob.measure read them.")
+    ] = None,
+    overwrite: OverwriteOption = False,
     false_match_rate: RateOption = 1e-3,
     as_json: JsonOption = False,
 ) -> None:
     """Measure how well models recognise the people in a labelled dataset."""
-    from nasion.evaluation import run
+    from nasion.evaluation import outside, run
     from nasion.evaluation.datasets import load_dataset
     from nasion.evaluation.datasets.protocols import NOISE_VARIANCES_MM2
     from nasion.evaluation.report import files as outputs
+    from nasion.evaluation.report.summary import cautions
     from nasion.recognition import Recognizer
 
     dataset = load_dataset(path, load_camera(camera), layout=layout, later_visit=later_visit)
     if dataset.layout == "lock3dface" and all(r.label("subset") != "TM" for r in dataset.records):
         warn("No video is marked TM. If some are from the later visit, give --later-visit.")
-    recognizers = [Recognizer(m, false_match_rate=false_match_rate) for m in models or ["default"]]
-    outputs.check_outputs(report, scores)
+    models = models or ["default"]
+    recognizers = [Recognizer(model, false_match_rate=false_match_rate) for model in models]
+    theirs = _networks(networks or [], encodings or [])
+    theirs += map(outside.Embeddings, their_embeddings or ())
+    theirs += map(outside.Scores, their_scores or ())
+    outputs.check_outputs(report, scores, score_files, overwrite=overwrite)
     chosen = {None: None, False: (), True: NOISE_VARIANCES_MM2}[noise]
     results = run.evaluate(
         dataset,
-        recognizers,
+        [*recognizers, *theirs],
         protocols or (),
         all_pairs=all_pairs,
         noise_variances_mm2=variances or chosen,
         by=by or (),
-        names=[Path(model).stem for model in models or ()],
+        names=[Path(model).stem for model in models] + [method.name for method in theirs],
         progress=progress,
     )
 
@@ -98,6 +128,8 @@ def evaluate(
         warn(f"{len(failures) - _FAILURES_SHOWN:,} more scans failed; --json lists them all.")
     if scores:
         outputs.write_scores(scores, dataset, results)
+    if score_files:
+        outputs.write_score_files(score_files, results)
     if report:
         if not outputs.write_report(report, dataset, results, pictures) and not scores:
             warn("There are too many pairs to keep with the report; --scores FILE writes them.")
@@ -106,6 +138,20 @@ def evaluate(
         say_json(outputs.as_json(results))
     else:
         _print_tables(results)
+    for caution in cautions(dataset, results):
+        warn(caution)
+
+
+def _networks(paths: Sequence[Path], encodings: Sequence[str]) -> list["Outside"]:
+    from nasion.evaluation.outside import Network
+
+    if len(encodings) not in (len(paths), min(len(paths), 1)):
+        raise NasionError("Give one --encoding for all of --with-network, or one for each.")
+    try:
+        tables = [json.loads(text) if text.startswith("{") else text for text in encodings]
+    except ValueError as error:
+        raise NasionError(f"--encoding is not valid JSON: {error}.") from None
+    return [Network(path, table) for path, table in zip(paths, cycle(tables))]
 
 
 def _print_tables(results: Sequence["Result"]) -> None:

@@ -8,12 +8,15 @@ from itertools import product
 
 import numpy as np
 
-from nasion.errors import NasionError
+from nasion.errors import MixtureError, NasionError
 from nasion.evaluation.datasets import Dataset, Record
+from nasion.evaluation.outside import Outside
 from nasion.faces import Face, find_face
-from nasion.recognition import Recognizer, Template, templates
+from nasion.recognition import Recognizer, Template
 from nasion.scans import Scan
 from nasion.synthesis.clean_and_noisy import with_depth_noise
+
+Model = Recognizer | Outside
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -53,27 +56,36 @@ def _find(scan: Scan) -> Face | str:
 
 
 def embed_record(
-    dataset: Dataset, record: Record, models: Sequence[Recognizer], variances_mm2: Sequence[float]
-) -> dict[tuple[float, Recognizer], list[Attempt]]:
+    dataset: Dataset, record: Record, models: Sequence[Model], variances_mm2: Sequence[float]
+) -> dict[tuple[float, Model], list[Attempt]]:
     """A record's frames, for each noise variance and model."""
-    attempts: dict[tuple[float, Recognizer], list[Attempt]] = {}
+    attempts: dict[tuple[float, Model], list[Attempt]] = {}
     for frame, faces in enumerate(find_faces(dataset, record, variances_mm2)):
+        name = dataset.name_of(record, frame)
         for (variance, face), model in product(faces.items(), models):
-            attempt = Attempt(record, frame, *_embed(model, face))
+            attempt = Attempt(record, frame, *_embed(model, name, face))
             attempts.setdefault((variance, model), []).append(attempt)
     return attempts
 
 
-def _embed(model: Recognizer, face: Face | str) -> tuple[Template | None, str | None]:
+def _embed(model: Model, name: str, face: Face | str) -> tuple[Template | None, str | None]:
     try:
+        if isinstance(model, Outside):
+            return model.template(name, face), None
         return (None, face) if isinstance(face, str) else (model.embed(face), None)
     except NasionError as error:
         return None, str(error)
 
 
-def fuse(model: Recognizer, attempts: Sequence[Attempt]) -> Attempt:
-    """One template of all that did not fail, named after the first of them."""
+def fuse(model: Model, attempts: Sequence[Attempt]) -> Attempt:
+    """One template of all that did not fail, named after the first of them.
+
+    Scans that the model takes for several people fail together, as they would for a user.
+    """
     usable = [attempt for attempt in attempts if attempt.template]
     if len(usable) < 2:
         return (usable or attempts)[0]
-    return replace(usable[0], template=templates.fuse([s.template for s in usable if s.template]))
+    try:
+        return replace(usable[0], template=model.fuse([a.template for a in usable if a.template]))
+    except MixtureError as error:
+        return replace(usable[0], template=None, error=f"Fusion was refused. {error}")

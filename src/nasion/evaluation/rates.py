@@ -32,6 +32,7 @@ class Figures:
         rates: Over all of them.
         groups: For each column and each of its values, over those probes alone. The thresholds
             stay those of the whole set.
+        missed: The rows of the probes that a search did not name, or that lost a vote.
         pairs: The pairs behind the rates; None for a vote, which has none of its own.
         searches: The open-set curve.
     """
@@ -39,6 +40,7 @@ class Figures:
     probes: int
     rates: Rates
     groups: dict[str, dict[str, Rates]]
+    missed: Array
     pairs: Tally | None = None
     searches: Roc | None = None
 
@@ -48,7 +50,7 @@ def measure(trial: Trial, columns: Sequence[str] = ()) -> Figures:
     pairs = tally(trial)
     roc, person, bootstrap = pairs.roc, trial.probe_person, Bootstrap(trial.people)
     points, counts, verified = count_along_curve(trial, roc, roc.threshold_at(USUAL_RATE))
-    enrolled = pairs.genuine > 0
+    enrolled, decides = pairs.genuine > 0, not trial.outside
 
     def rates_of(rows: Array) -> Rates:
         def rate(hits: Array, trials: Array) -> Rate | None:
@@ -57,11 +59,11 @@ def measure(trial: Trial, columns: Sequence[str] = ()) -> Figures:
         return {
             "rank1": rate(pairs.rank == 1, enrolled),
             f"tmr_at_fmr_{USUAL_RATE:g}": rate(verified, pairs.genuine * roc.supports(USUAL_RATE)),
-            "tmr": rate(pairs.true_matches, pairs.genuine),
-            "fmr": rate(pairs.false_matches, pairs.impostor),
+            "tmr": rate(pairs.true_matches, pairs.genuine * decides),
+            "fmr": rate(pairs.false_matches, pairs.impostor * decides),
         }
 
-    searches, search_rates = _open_set(trial, pairs, bootstrap)
+    searches, search_rates, missed = _open_set(trial, pairs, bootstrap)
     rates = {
         **{
             f"rank{k}": bootstrap.rate(pairs.rank <= k, enrolled, person)
@@ -73,7 +75,7 @@ def measure(trial: Trial, columns: Sequence[str] = ()) -> Figures:
         **search_rates,
     }
     groups = _by_group(trial.probes, columns, rates_of)
-    return Figures(len(person), rates, groups, pairs, searches)
+    return Figures(len(person), rates, groups, np.flatnonzero(missed), pairs, searches)
 
 
 def _verification(roc: Roc, replicates: list[Roc]) -> Rates:
@@ -95,6 +97,8 @@ def _true_rate_at(false_rate: float, roc: Roc, replicates: list[Roc]) -> Rate | 
 
 
 def _own_threshold(trial: Trial, pairs: Tally, bootstrap: Bootstrap) -> Rates:
+    if trial.outside:
+        return {"tmr": None, "fmr": None}
     true = bootstrap.rate(pairs.true_matches, pairs.genuine, trial.probe_person)
     rates: Rates = {"tmr": true and replace(true, trials=pairs.roc.genuine), "fmr": None}
     if pairs.roc.impostor:
@@ -108,7 +112,7 @@ def _own_threshold(trial: Trial, pairs: Tally, bootstrap: Bootstrap) -> Rates:
     return rates
 
 
-def _open_set(trial: Trial, pairs: Tally, bootstrap: Bootstrap) -> tuple[Roc, Rates]:
+def _open_set(trial: Trial, pairs: Tally, bootstrap: Bootstrap) -> tuple[Roc, Rates, Array]:
     """Each probe searches the gallery as it is, and as a stranger with its own person removed."""
     person, enrolled, searched = trial.probe_person, pairs.genuine > 0, pairs.impostor > 0
     first = pairs.rank == 1
@@ -128,11 +132,13 @@ def _open_set(trial: Trial, pairs: Tally, bootstrap: Bootstrap) -> tuple[Roc, Ra
     for false_rate in FALSE_SEARCH_RATES:
         rate = _true_rate_at(false_rate, roc, replicates)
         rates[f"fnir_at_fpir_{false_rate:g}"] = rate and rate.complement()
+    if trial.outside:
+        return roc, rates | {"fnir": None, "fpir": None}, enrolled & ~first
 
     def named(entry: Array, score: Array, people: int) -> Array:
         return score >= trial.thresholds(np.arange(len(entry)), entry, searched=max(people, 1))
 
-    people = len({attempt.record.subject for attempt in trial.gallery if attempt.template})
+    people = trial.enrolled
     missed = enrolled & ~(first & named(pairs.mate, pairs.mate_score, people))
     mistaken = np.where(
         pairs.mate_score > -np.inf,
@@ -141,7 +147,7 @@ def _open_set(trial: Trial, pairs: Tally, bootstrap: Bootstrap) -> tuple[Roc, Ra
     )
     rates["fnir"] = bootstrap.rate(missed, enrolled, person)
     rates["fpir"] = bootstrap.rate(mistaken, searched, person)
-    return roc, rates
+    return roc, rates, missed
 
 
 def vote(trial: Trial, pairs: Tally, columns: Sequence[str] = ()) -> Figures:
@@ -164,7 +170,8 @@ def vote(trial: Trial, pairs: Tally, columns: Sequence[str] = ()) -> Figures:
         return {"rank1": bootstrap.rate(right[rows], enrolled[rows], person[rows])}
 
     groups = _by_group([trial.probes[row] for row in firsts], columns, rates_of)
-    return Figures(len(videos), rates_of(np.arange(len(videos))), groups)
+    missed = np.array(firsts)[enrolled & ~right]
+    return Figures(len(videos), rates_of(np.arange(len(videos))), groups, missed)
 
 
 def _by_group(

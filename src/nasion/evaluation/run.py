@@ -2,18 +2,21 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import cache
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from nasion.errors import NasionError
-from nasion.evaluation.datasets import Dataset, Record, Split
+from nasion.evaluation.datasets import Dataset, Record, Split, fingerprint
 from nasion.evaluation.datasets.records import capture_of, grouped
-from nasion.evaluation.embedding import Attempt, embed_record, fuse
+from nasion.evaluation.embedding import Attempt, Model, embed_record, fuse
+from nasion.evaluation.outside import Outside
 from nasion.evaluation.rates import Figures, measure, vote
 from nasion.evaluation.scoring import Trial
 from nasion.parallel import map_in_order
-from nasion.recognition import Recognizer
 
 _MOST_GROUPS = 12
 Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]
@@ -42,13 +45,19 @@ class Setting:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """One model's figures in one setting. `failures` are the frames that gave no template."""
+    """One model's figures in one setting.
+
+    Attributes:
+        failures: The frames, and the fusions, that gave no template.
+        fitted_scans: How many of the files tested the model was fitted on; None if it does not say.
+    """
 
     model: str
     setting: Setting
     trial: Trial
     figures: Figures
     failures: list[Attempt]
+    fitted_scans: int | None = None
 
     def to_json(self) -> dict[str, Any]:
         """Plain values, with the rates both bare and, under `intervals`, in full."""
@@ -65,6 +74,7 @@ class Result:
             "gallery": len(self.trial.gallery),
             "people": self.trial.people,
             "failed": len(self.failures),
+            "fitted_scans": self.fitted_scans,
             **{name: rate and rate.value for name, rate in self.figures.rates.items()},
             "intervals": in_full(self.figures.rates),
             "groups": {
@@ -80,7 +90,7 @@ class Result:
 
 def evaluate(
     dataset: Dataset,
-    models: Sequence[Recognizer],
+    models: Sequence[Model],
     protocols: Sequence[str] = (),
     *,
     all_pairs: bool = False,
@@ -93,7 +103,7 @@ def evaluate(
 
     Args:
         dataset: From `load_dataset`.
-        models: The recognizers to compare.
+        models: The recognizers to compare, and any methods of `nasion.evaluation.outside`.
         protocols: By default the dataset's own.
         all_pairs: Compare every test scan with every other, instead of probes with a gallery.
         noise_variances_mm2: Repeat with each depth noise, on the probes alone and on the gallery
@@ -113,37 +123,57 @@ def evaluate(
         raise NasionError("A noise variance must be above 0 and at most 10,000 mm².")
     variances = sorted({float(variance) for variance in noise_variances_mm2})
     columns = _columns([r for split in splits.values() for r in split.probes], by)
-    embedded: dict[Record, dict[tuple[float, Recognizer], list[Attempt]]] = {}
+    embedded: dict[Record, dict[tuple[float, Model], list[Attempt]]] = {}
 
     def embed(records: Iterable[Record], label: str) -> None:
         new = [record for record in dict.fromkeys(records) if record not in embedded]
         done = map_in_order(lambda r: embed_record(dataset, r, models, variances), new)
         embedded.update(zip(new, progress(done, label, len(new)), strict=True))
 
-    def attempts(records: list[Record], variance: float, model: Recognizer) -> list[Attempt]:
+    def attempts(records: list[Record], variance: float, model: Model) -> list[Attempt]:
         return [attempt for record in records for attempt in embedded[record][variance, model]]
 
     for split in splits.values():
         embed(split.gallery, "Reading the gallery")
-        _check_gallery(attempts(split.gallery, 0, models[0]))
+        for model in models:
+            _check_gallery(attempts(split.gallery, 0, model))
     embed((record for split in splits.values() for record in split.probes), "Reading the probes")
 
     noises = [(0.0, 0.0), *((v, v) for v in variances), *((v, 0.0) for v in variances)]
-    labels = _numbered(names or [model.name for model in models])
-    runs = list(product(splits.items(), noises, zip(labels, models, strict=True)))
+    named = zip(numbered(names or [model.name for model in models]), models, strict=True)
+    runs = [
+        (split, noise, (name, model))
+        for split, noise, (name, model) in product(splits.items(), noises, named)
+        if not (noise[0] and isinstance(model, Outside) and not model.reads_faces)
+    ]
+    marks = cache(_fingerprint)
     results: list[Result] = []
     for (protocol, split), noise, (name, model) in progress(runs, "Scoring", len(runs)):
         probes = gallery = attempts(split.probes, noise[0], model)
         if not all_pairs or noise[0] != noise[1]:
             gallery = attempts(split.gallery, noise[1], model)
-        failures = [s for s in dict.fromkeys(gallery + probes) if s.template is None]
+        frames, fitted = gallery + probes, _fitted_scans(model, split, marks)
         if not all_pairs:  # One template a person, as in a `Gallery`.
             gallery = [fuse(model, own) for own in grouped(gallery, lambda s: s.record.subject)]
         for unit, trial, figures in _units(Trial(model, probes, gallery, all_pairs), columns):
-            results.append(
-                Result(name, Setting(protocol, noise[0], noise[1], unit), trial, figures, failures)
-            )
+            failures = [a for a in dict.fromkeys([*frames, *gallery, *trial.probes]) if a.error]
+            setting = Setting(protocol, noise[0], noise[1], unit)
+            results.append(Result(name, setting, trial, figures, failures, fitted))
     return results
+
+
+def _fitted_scans(model: Model, split: Split, marks: Callable[[Path], str]) -> int | None:
+    if isinstance(model, Outside) or "fitted_on" not in model.description.provenance:
+        return None
+    fitted = set(model.description.provenance["fitted_on"])
+    return sum(marks(path) in fitted for path in {r.path for r in split.gallery + split.probes})
+
+
+def _fingerprint(path: Path) -> str:
+    with suppress(OSError):  # The scan has been counted as failed.
+        if path.is_file():
+            return fingerprint(path)
+    return ""
 
 
 def _units(trial: Trial, columns: list[str]) -> Iterator[tuple[str, Trial, Figures]]:
@@ -191,6 +221,6 @@ def _columns(probes: list[Record], wanted: Sequence[str]) -> list[str]:
     return [column.lower() for column in wanted]
 
 
-def _numbered(names: Sequence[str]) -> list[str]:
+def numbered(names: Sequence[str]) -> list[str]:
     """The names, numbered where several are the same."""
     return [f"{name} ({i})" if names.count(name) > 1 else name for i, name in enumerate(names, 1)]

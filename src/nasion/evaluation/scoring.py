@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from nasion.arrays import Array
+from nasion.errors import NasionError
 from nasion.evaluation.datasets.records import capture_of
-from nasion.evaluation.embedding import Attempt
+from nasion.evaluation.embedding import Attempt, Model
 from nasion.evaluation.intervals import first_reached, spread_points
 from nasion.evaluation.metrics import Roc, ranks
+from nasion.evaluation.outside import Outside, Scores
 from nasion.geometry.jit import kernel
-from nasion.recognition import Recognizer
 
 DECIMALS = 5
 """Curves count scores rounded to this many decimals. Ranks and decisions use them unrounded."""
@@ -26,11 +27,12 @@ class Block:
     """The pairs of some probes with the whole gallery, as (B, G) arrays.
 
     A pair that is neither `genuine` nor `impostor` is not counted: it is a video with itself, or
-    two people with a failed scan.
+    two people with a failed scan. `levels` are the scores on the curves' scale, from −1 to 1.
     """
 
     rows: slice
     scores: Array
+    levels: Array
     genuine: Array
     impostor: Array
 
@@ -41,11 +43,13 @@ class Trial:
     Attributes:
         probe_person, gallery_person: (P,) and (G,) numbers below `people`.
         all_pairs: The gallery holds the probes too, so none is compared with its own video.
+        enrolled: How many people have a usable gallery entry.
+        outside: The model is someone else's method, which has no threshold.
     """
 
     def __init__(
         self,
-        model: Recognizer,
+        model: Model,
         probes: Sequence[Attempt],
         gallery: Sequence[Attempt],
         all_pairs: bool = False,
@@ -57,10 +61,12 @@ class Trial:
         self.people = int(person.max()) + 1
         self.probe_person, self.gallery_person = np.split(person, [len(probes)])
         self._probe_capture, self._gallery_capture = np.split(capture, [len(probes)])
-        self._probes, self._gallery = (
-            model.decision.stack([attempt.template for attempt in side])
-            for side in (probes, gallery)
-        )
+        self.enrolled = len({entry.record.subject for entry in gallery if entry.template})
+        self.outside = isinstance(model, Outside)
+        self._usable = np.split(np.array([bool(a.template) for a in attempts]), [len(probes)])
+        stacker = model if isinstance(model, Outside) else model.decision
+        both = stacker.stack([attempt.template for attempt in attempts])
+        self._probes, self._gallery = both[: len(probes)], both[len(probes) :]
 
     @property
     def copies(self) -> int:
@@ -69,26 +75,54 @@ class Trial:
 
     def blocks(self) -> Iterator[Block]:
         """Every pair, a few probes at a time."""
-        gallery = self._gallery.vectors
-        step = max(64, _PAIRS_AT_ONCE // len(gallery))
+        model, step = self.model, max(64, _PAIRS_AT_ONCE // len(self.gallery))
         for start in range(0, len(self.probes), step):
             rows = slice(start, start + step)
-            scores = self._probes.vectors[rows] @ gallery.T
+            if isinstance(model, Outside):
+                scores = model.scores(self._probes[rows], self._gallery)
+            else:
+                scores = self._probes.vectors[rows] @ self._gallery.vectors.T
             same = self.probe_person[rows, None] == self.gallery_person
             impostor = ~(same | np.isnan(scores))
             if self.all_pairs:
                 own = self._probe_capture[rows, None] == self._gallery_capture
                 scores[own], same[own] = np.nan, False
-            yield Block(rows, scores, same, impostor)
+            levels = scores
+            if isinstance(model, Scores):
+                self._check_complete(rows, np.isnan(scores) & (~own if self.all_pairs else True))
+                levels = model.levels(scores)
+            yield Block(rows, scores, levels, same, impostor)
+
+    def from_levels(self, levels: Array) -> Array:
+        """The scores that a curve's thresholds stand for."""
+        if isinstance(self.model, Scores):
+            return np.where(np.isfinite(levels), self.model.from_levels(levels), levels)
+        return levels
+
+    def rounded(self, scores: Array) -> Array:
+        """Scores as files hold them: cosines to `DECIMALS`, and scores from a file unchanged."""
+        return scores if isinstance(self.model, Scores) else scores.astype(float).round(DECIMALS)
 
     def thresholds(self, probes: Array | slice, entries: Array | slice, searched: int = 1) -> Array:
-        """The model's own threshold for pairs of probes and gallery entries.
+        """The model's own threshold for pairs of probes and gallery entries; NaN if it has none.
 
         Two arrays of rows give those pairs; two slices give every pair, as a matrix.
         """
+        if isinstance(self.model, Outside):
+            return np.full(1 if isinstance(probes, slice) else len(probes), np.nan)
         decision = self.model.decision
         compare = decision.compare_all if isinstance(probes, slice) else decision.compare_pairs
         return compare(self._probes[probes], self._gallery[entries], searched).threshold
+
+    def _check_complete(self, rows: slice, unscored: Array) -> None:
+        """Refuse a list of scores that lacks pairs: without its rivals, any probe ranks first."""
+        probes, gallery = self._usable
+        for row, entry in np.argwhere(unscored & probes[rows, None] & gallery)[:1]:
+            raise NasionError(
+                f"{self.model.name} lacks a score between {self.probes[rows][row].record.path} and "
+                f"{self.gallery[entry].record.path}, or the scans fused with them. Score every "
+                "probe against every gallery scan, with a low score where your method gives none."
+            )
 
 
 def _numbered(labels: Sequence[object]) -> Array:
@@ -130,7 +164,7 @@ def tally(trial: Trial) -> Tally:
     by_entry = np.zeros((2, len(trial.gallery)), np.int64)
     histogram = np.zeros((2, len(_LEVELS)), np.int64)
     for block in trial.blocks():
-        _count_levels(block.scores, block.genuine, block.impostor, histogram)
+        _count_levels(block.levels, block.genuine, block.impostor, histogram)
         match = block.scores >= trial.thresholds(block.rows, slice(None))
         kinds = [block.genuine, block.impostor, match & block.genuine, match & block.impostor]
         by_entry += [_true_in(kinds[1], axis=0), _true_in(kinds[3], axis=0)]
@@ -161,9 +195,9 @@ def count_along_curve(trial: Trial, roc: Roc, threshold: float) -> tuple[Array, 
     verified = np.zeros(len(trial.probes), np.int64)
     for block in trial.blocks():
         people = trial.probe_person[block.rows], trial.gallery_person
-        _count_people(block.scores, block.genuine, block.impostor, *people, bins, counts)
+        _count_people(block.levels, block.genuine, block.impostor, *people, bins, counts)
         rows, columns = np.nonzero(block.genuine)
-        reached = block.scores[rows, columns].astype(float).round(DECIMALS) >= threshold
+        reached = block.levels[rows, columns].astype(float).round(DECIMALS) >= threshold
         verified[block.rows] = np.bincount(rows, reached, len(block.scores))
     return points, counts, verified
 
@@ -210,7 +244,7 @@ def _count_people(
 @kernel
 def _best(scores: Array, among: Array) -> tuple[Array, Array]:
     column = np.zeros(len(scores), np.int64)
-    best = np.full(len(scores), -np.inf, np.float32)
+    best = np.full(len(scores), -np.inf, scores.dtype)
     for i in range(scores.shape[0]):
         for j in range(scores.shape[1]):
             if among[i, j] and scores[i, j] > best[i]:

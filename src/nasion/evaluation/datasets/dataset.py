@@ -6,12 +6,24 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
+from nasion.arrays import Array
 from nasion.errors import NasionError
-from nasion.evaluation.datasets.layouts import LAYOUTS, lock3dface_frames, person_folders, walk
+from nasion.evaluation.datasets.layouts import (
+    JPEG,
+    LAYOUTS,
+    lock3dface_frames,
+    person_folders,
+    walk,
+)
 from nasion.evaluation.datasets.manifest import read_manifest
 from nasion.evaluation.datasets.protocols import PROTOCOLS, Split
 from nasion.evaluation.datasets.records import Record, evenly
 from nasion.scans import Camera, Scan, read_scans
+from nasion.scans.files import decoding
+from nasion.scans.limits import check_counts
 
 _MANIFEST = "scans.csv"
 
@@ -59,8 +71,14 @@ class Dataset:
         name = Path(os.path.relpath(record.path, root)).as_posix()
         return f"{name}#{frame}" if frame else name
 
+    def is_jpeg(self, record: Record) -> bool:
+        """Whether it is IIIT-D's 8-bit JPEG depth, which is read here and nowhere else."""
+        return self.layout == "iiitd" and record.path.suffix.lower() in JPEG
+
     def scans(self, record: Record) -> Iterator[Scan]:
         """A record's one scan, or its frames."""
+        if self.is_jpeg(record):
+            return iter([Scan.from_depth(_grey_levels(record.path), self.camera)])
         frames = read_scans(record.path, camera=self.camera)
         if record.keep in (None, 1):
             return islice(frames, record.keep)
@@ -100,12 +118,23 @@ def load_dataset(
         records = lock3dface_frames(records, later_visit)
     elif later_visit is not None:
         raise NasionError(f"--later-visit is for Lock3DFace, and {path} was read as {layout}.")
-    if layout == "iiitd" and (camera is None or camera.depth_unit_mm is None):
+    dataset, unit_mm = Dataset(path, layout, records, camera), camera and camera.depth_unit_mm
+    if layout == "iiitd" and (unit_mm or 0) <= (1 if dataset.is_jpeg(records[0]) else 0):
         raise NasionError(
             "IIIT-D does not publish its depth scale. Give --camera a JSON file that states it, "
-            'such as {"fx": 525, "fy": 525, "depth_unit_mm": 1}.'
+            'such as {"fx": 525, "fy": 525, "depth_unit_mm": 4}. For 8-bit JPEG that is the '
+            "millimetres in one grey level, which must be over 1 for 255 levels to reach a face."
         )
-    return Dataset(path, layout, records, camera)
+    return dataset
+
+
+def _grey_levels(path: Path) -> Array:
+    with decoding("a JPEG"), Image.open(path, formats=["JPEG"]) as image:
+        check_counts(image.width * image.height)
+        channels = np.asarray(image.convert("RGB"))
+    if np.ptp(channels, axis=2).mean() > 1:
+        raise NasionError("This is a colour picture, not grey levels of depth.")
+    return channels[..., 1]
 
 
 def _list(path: Path, layout: str | None) -> tuple[str, list[Record]]:

@@ -12,6 +12,7 @@ from nasion.evaluation.datasets.records import Record, frames_of, grouped
 from nasion.scans import scan_files
 from nasion.scans.files import natural_order, subfolders
 
+JPEG = (".jpg", ".jpeg")
 FRGC_SEASONS = ("spring2003", "fall2003", "spring2004")
 _BOSPHORUS_SUBSETS = {
     "neutral": ["N"],
@@ -79,7 +80,11 @@ def _iiitd(records: list[Record]) -> list[Record]:
     # Each fold divides the same captures anew, so one is enough.
     folders = grouped(records, lambda r: r.path.absolute().parents[2])[0]
     folders.sort(key=lambda r: (int(r.subject), r.columns["part"].lower() != "training"))
-    return [replace(r, path=file) for r in folders for file in scan_files(r.path)]
+    return [replace(r, path=f) for r in folders for f in scan_files(r.path) or _jpegs(r.path)]
+
+
+def _jpegs(folder: Path) -> list[Path]:
+    return sorted((p for p in walk(folder) if p.suffix.lower() in JPEG), key=natural_order)
 
 
 LAYOUTS = {

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+from collections import Counter
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -30,7 +31,7 @@ def read_manifest(path: Path) -> list[Record]:
     """The records of a CSV with columns path and subject, and perhaps role, video and others."""
     records: list[Record] = []
     line_of: dict[str, int] = {}
-    for line, cells in _rows(path):
+    for line, cells in read_rows(path, ["path", "subject"]):
         where = f"{path}, line {line}"
         name, subject = cells.pop("path"), cells.pop("subject")
         role, video = cells.pop("role", "").lower(), cells.pop("video", "")
@@ -48,12 +49,12 @@ def read_manifest(path: Path) -> list[Record]:
     return records
 
 
-def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+def read_rows(path: Path, needed: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """Each filled row's line number and cells. Titles and `sep=` lines may precede the header."""
     lines = read_text(path).split("\n")
     for start, separator in product(range(len(lines[:10])), ",;\t"):
         header = [cell.strip(' "').lower() for cell in lines[start].split(separator)]
-        if {"path", "subject"} <= set(header):
+        if set(needed) <= set(header):
             text = io.StringIO("\n".join(lines[start:]))
             reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
             try:
@@ -61,16 +62,18 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
             except csv.Error:
                 where = f"{path}, line {start + reader.line_num}"
                 raise NasionError(f"{where}: a quote here or above is not closed.") from None
-            return _named(path, [cell.lower() for cell in rows[0][1]], rows[1:])
-    raise NasionError(f"{path} needs a header row with the columns path and subject.")
+            if not set(needed) <= set(header := [cell.lower() for cell in rows[0][1]]):
+                raise NasionError(
+                    f"{path}: the header's quotes hide its {' or '.join(needed)}; remove them."
+                )
+            return _named(path, header, rows[1:])
+    raise NasionError(f"{path} needs a header row with the columns {' and '.join(needed)}.")
 
 
 def _named(
     path: Path, header: list[str], rows: list[tuple[int, list[str]]]
 ) -> Iterator[tuple[int, dict[str, str]]]:
-    if not {"path", "subject"} <= set(header):
-        raise NasionError(f"{path}: the header's quotes hide its path or subject; remove them.")
-    if twice := [name for name in header if name and header.count(name) > 1]:
+    if twice := [name for name, count in Counter(header).items() if name and count > 1]:
         raise NasionError(f"{path} has two columns named {twice[0]}; rename one.")
     for line, cells in rows:
         if any(cells[len(header) :]):

@@ -2,29 +2,41 @@
 
 import base64
 import io
+import re
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from functools import cache
 from html import escape
 from importlib.resources import files
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
 from nasion.evaluation.datasets import Dataset, Record
 from nasion.evaluation.embedding import Attempt, find_faces
+from nasion.evaluation.report.mistakes import mistakes
 from nasion.evaluation.report.plots import plots
+from nasion.evaluation.report.summary import camera_of, cautions, sentences
 from nasion.evaluation.report.tables import LEGEND, Table, by_setting, details, overview
 from nasion.evaluation.run import Result
 from nasion.faces.picture import face_picture
 
 _HARDEST = 6
-_MOST_FAILURES = 100
+_INTERVAL = re.compile(r"(?<=\d) (\([\d.]+–[\d.]+\))$")
 
 
 def render_report(dataset: Dataset, results: Sequence[Result], *, pictures: bool = True) -> str:
     """The page. With `pictures` it shows the faces of the first setting's hardest pairs."""
     first, *others = by_setting(results)
-    body = [f"<h1>Nasion on {escape(dataset.path.resolve().name)}</h1><p>{LEGEND}</p>"]
+    people, date = first[0].trial.people, datetime.now().astimezone()
+    body = [
+        f"<h1>Nasion on {escape(Path(*dataset.path.resolve().parts[-2:]).as_posix())}</h1>",
+        f"<p>{people:,} people, evaluated on {date:%Y-%m-%d at %H:%M %Z}. "
+        f"Camera: {escape(camera_of(dataset))}.</p>",
+        *(f"<p><b>{escape(r.model)}.</b> {' '.join(sentences(r))}</p>" for r in first),
+        *(f'<p class="caution">{escape(note)}</p>' for note in cautions(dataset, results)),
+    ]
     if others:
         body.append(_table(overview(results)))
     body += _setting(dataset, first)
@@ -39,23 +51,29 @@ def render_report(dataset: Dataset, results: Sequence[Result], *, pictures: bool
 
 def _setting(dataset: Dataset, same: Sequence[Result]) -> Iterator[str]:
     figures, *breakdowns = details(same)
-    yield _table(figures)
+    yield f'{_table(figures)}<p class="note">{LEGEND}</p>'
     yield f'<div class="cards">{"".join(plots(same))}</div>'
+    for result in same:
+        yield f"<h2>Errors: {escape(result.model)}</h2>"
+        tables = list(mistakes(dataset, result))
+        for table in tables:
+            start = f"<details class=list{' open' * (len(table.rows) <= 10)}>"
+            yield f"{start}<summary>{escape(table.title)}</summary>{_grid(table)}</details>"
+        yield "" if tables else "<p>None.</p>"
     yield from map(_table, breakdowns)
-    if (failures := same[0].failures) and same[0].setting.unit == "frame":
-        rows = [
-            [dataset.name_of(s.record, s.frame), s.error or ""] for s in failures[:_MOST_FAILURES]
-        ]
-        title = f"Failed scans: {len(rows):,} of {len(failures):,} shown"
-        yield f'<div class="prose">{_table(Table(title, ["Scan", "Cause"], rows))}</div>'
 
 
 def _table(table: Table) -> str:
+    return f"<h2>{escape(table.title)}</h2>{_grid(table)}"
+
+
+def _grid(table: Table) -> str:
     def row(cells: list[str], tag: str) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+        marked = (_INTERVAL.sub(r" <small>\1</small>", escape(cell)) for cell in cells)
+        return f"<tr>{''.join(f'<{tag}>{cell}</{tag}>' for cell in marked)}</tr>"
 
     rows = row(table.header, "th") + "".join(row(cells, "td") for cells in table.rows)
-    return f'<h2>{escape(table.title)}</h2><div class="scroll"><table>{rows}</table></div>'
+    return f'<div class="scroll"><table>{rows}</table></div>'
 
 
 def _hardest_pairs(dataset: Dataset, same: Sequence[Result]) -> Iterator[str]:

@@ -17,6 +17,7 @@ from nasion.arrays import Array
 from nasion.evaluation.intervals import spread_points
 from nasion.evaluation.metrics import Roc, cmc
 from nasion.evaluation.run import Result
+from nasion.evaluation.scoring import Tally
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
@@ -39,10 +40,7 @@ def plots(same: Sequence[Result]) -> Iterator[str]:
     yield _det("DET", "FMR", "FNMR", rocs)
     searches = {r.model: r.figures.searches for r in same if r.figures.searches}
     yield _det("Open-set DET", "FPIR", "FNIR", searches)
-    for result in same:
-        mates = pairs[result.model].mate
-        usual = float(np.nanmedian(result.trial.thresholds(np.arange(len(mates)), mates)))
-        yield _histogram(result.model, rocs[result.model], usual)
+    yield from (_histogram(r, pairs[r.model]) for r in same)
 
 
 def _chart(title: str, lines: Mapping[str, Any], scale: str = "linear", **settings: Any) -> str:
@@ -91,10 +89,14 @@ def _det(title: str, false: str, missed: str, rocs: dict[str, Roc]) -> str:
     return _chart(title, lines, "probit", xticks=x, yticks=y, xlabel=false, ylabel=missed, **limits)
 
 
-def _histogram(name: str, roc: Roc, threshold: float) -> str:
-    lines: dict[str, Any] = {}
+def _histogram(result: Result, pairs: Tally) -> str:
+    trial, roc, lines = result.trial, pairs.roc, dict[str, Any]()
+    scores = trial.from_levels(roc.thresholds[1:-1])
     for kind, rates in (("genuine", roc.true_rate), ("impostor", roc.false_rate)):
-        shares, edges = np.histogram(roc.thresholds[1:-1], 50, weights=np.diff(rates)[:-1])
+        shares, edges = np.histogram(scores, 50, weights=np.diff(rates)[:-1])
         lines[kind] = edges.repeat(2), np.r_[0, shares.repeat(2), 0]
-    lines["median threshold"] = [threshold] * 2, [0, max(y.max() for _, y in lines.values())]
-    return _chart(f"Scores: {name}", lines, xlabel="Score", ylabel="Share of pairs")
+    own = trial.thresholds(np.arange(len(pairs.mate)), pairs.mate)
+    if np.isfinite(own).any():
+        top = max(y.max() for _, y in lines.values())
+        lines["median threshold"] = [np.nanmedian(own)] * 2, [0, top]
+    return _chart(f"Scores: {result.model}", lines, xlabel="Score", ylabel="Share of pairs")

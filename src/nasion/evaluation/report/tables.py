@@ -13,15 +13,16 @@ _LABELS = {
     "fnir_at_fpir_": "FNIR at {:g}% FPIR",
     "auc": "Area under the ROC curve",
     "eer": "Equal error rate",
-    "tmr": "True matches (1 − FNMR), own threshold",
+    "tmr": "True matches, own threshold",
     "fmr": "FMR, own threshold",
     "fnir": "FNIR, own threshold",
     "fpir": "FPIR, own threshold",
 }
 LEGEND = (
     "Rates are percentages, with 95% intervals by bootstrap over people. A dash means too few "
-    "pairs to say. Failed scans count as misses. FMR and FNMR are the false match and false "
-    "non-match rates; FPIR and FNIR are the same for searches."
+    "pairs to say, or a method with no threshold of its own. Failed scans count as misses. FMR and "
+    "FNMR are the false match and false non-match rates, and true matches are 1 − FNMR. FPIR and "
+    "FNIR are the same for searches."
 )
 
 
@@ -42,11 +43,11 @@ def by_setting(results: Sequence[Result]) -> list[list[Result]]:
 def overview(results: Sequence[Result]) -> Table:
     """Rank-1 in every setting: the papers' tables."""
     settings = by_setting(results)
-    rows = [
-        [str(same[0].setting), *(_cell(r.figures.rates["rank1"]) for r in same)]
-        for same in settings
-    ]
-    return Table("Rank-1", ["Setting", *(result.model for result in settings[0])], rows)
+    models, rows = [result.model for result in settings[0]], []
+    for same in settings:
+        rates = {result.model: result.figures.rates["rank1"] for result in same}
+        rows.append([str(same[0].setting), *(_cell(rates.get(model)) for model in models)])
+    return Table("Rank-1", ["Setting", *models], rows)
 
 
 def details(same: Sequence[Result], *, narrow: bool = False) -> Iterator[Table]:
@@ -54,6 +55,9 @@ def details(same: Sequence[Result], *, narrow: bool = False) -> Iterator[Table]:
     figures, counts = same[0].figures, [_counts(result) for result in same]
     rows = [[_label(name), *(_cell(r.figures.rates[name]) for r in same)] for name in figures.rates]
     rows += [[name, *(f"{own[name]:,}" for own in counts)] for name in counts[0]]
+    if any(result.fitted_scans for result in same):
+        cells = ("–" if r.fitted_scans is None else f"{r.fitted_scans:,}" for r in same)
+        rows.append(["Scans that it was fitted on", *cells])
     yield Table(f"Protocol {same[0].setting}", ["", *(result.model for result in same)], rows)
 
     for column, groups in figures.groups.items():
