@@ -82,16 +82,6 @@ def partial_name(path: Path) -> Path:
     return path.with_name(f"{path.name[:50]}.{secrets.token_hex(4)}.partial")
 
 
-@contextmanager
-def drafting(path: Path) -> Iterator[Path]:
-    """A draft that only its owner can read, which replaces `path` if the block ends well."""
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
-        draft = Path(folder, path.name)
-        draft.touch(0o600)
-        yield draft
-        draft.replace(path)
-
-
 def spreadsheet_text(text: str) -> str:
     """A CSV cell that no spreadsheet runs as a formula, even one that splits at semicolons."""
     return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])", r"\1'", text)
