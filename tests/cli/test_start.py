@@ -25,23 +25,17 @@ def loaded_by(*words):
     return set(done.out.split())
 
 
-def test_a_warm_command_loads_no_compiler():
+def test_a_command_on_a_frame_loads_no_library_that_it_does_not_need():
     frame = demo_scans()["Ada"][0]
-    for _ in range(2):
-        loaded = loaded_by("inspect", frame, "--camera", PEOPLE / "camera.json")
-    assert "numba" in loaded and not loaded & {
-        "numba.np.arraymath",
-        "scipy.linalg",
-        "trimesh",
-        "onnx",
-    }
+    loaded = loaded_by("inspect", frame, "--camera", PEOPLE / "camera.json")
+    assert "numba" in loaded and not loaded & {"trimesh", "onnx", "scipy.ndimage"}
 
 
 def test_an_install_that_cannot_be_written_compiles_once_and_says_so(tmp_path):
     package = tmp_path / "nasion"
     left_out = shutil.ignore_patterns("__pycache__", "*.onnx")
     shutil.copytree(Path(nasion.__file__).parent, package, ignore=left_out)
-    (package / "scans" / "__pycache__").touch()  # Which stops root too, as permissions would not.
+    (package / "scans" / "cameras" / "__pycache__").touch()  # Which stops root too, as permissions would not.
     code = "import nasion; print(nasion.Scan.from_depth([[700]], nasion.Camera(365, 365)).points)"
     home = {
         "PYTHONPATH": str(tmp_path),

@@ -156,7 +156,8 @@ def test_arrays_that_are_no_scan(save, array):
 @pytest.mark.parametrize("name", ["a.pcd", "a.ply", "a.xyzrgb", "a.pts"])
 @pytest.mark.parametrize("options", [{}, {"write_ascii": True}, {"compressed": True}])
 def test_clouds_that_open3d_wrote(tmp_path, name, options):
-    open3d = pytest.importorskip("open3d", exc_type=ImportError)
+    import open3d
+
     points = np.random.default_rng(0).integers(-40, 40, (3000, 3)) / 8
     cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
     open3d.io.write_point_cloud(tmp_path / name, cloud.paint_uniform_color([1, 0, 0]), **options)

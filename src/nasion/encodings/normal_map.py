@@ -14,7 +14,6 @@ from nasion.faces.average import average_face
 from nasion.faces.face import Face
 from nasion.faces.surface import MAP_SIZE, SurfaceMap, surface_map
 from nasion.geometry.fields import blur
-from nasion.geometry.jit import kernel
 from nasion.geometry.radial import unproject
 from nasion.geometry.rotations import head_rotation
 
@@ -124,15 +123,16 @@ def z_buffer(points_mm: Array, pixel_mm: float) -> Array:
 
 def clean(height: Array) -> Array:
     """A 3 x 3 median, then the largest region alone, with its holes filled."""
+    from scipy import ndimage  # Slow to import, and only this encoding needs it.
+
     # Points that lie off the pixel grid leave cracks, which would split the region.
     height = _filled(height, blur((height > 0).astype(np.float32), 1.5) > 0.45)
     height = np.partition(_neighbours(height), 4, axis=0)[4]
-    regions = _regions(height > 0)
+    regions, _ = ndimage.label(height > 0)
     face = regions == 1 + np.bincount(regions.ravel(), minlength=2)[1:].argmax()
     if np.count_nonzero(face) < _LEAST_POINTS:
         raise NoFaceError("The face's points are too scattered to form a surface. Move closer.")
-    outside = _regions(np.pad(~face, 1, constant_values=True))[1:-1, 1:-1] == 1
-    return _filled(height * face, ~outside)
+    return _filled(height * face, ndimage.binary_fill_holes(face))
 
 
 def _filled(height: Array, wanted: Array) -> Array:
@@ -165,31 +165,3 @@ def _neighbours(picture: Array) -> Array:
 def _resized(planes: Iterable[Array], size: int) -> Array:
     pictures = (Image.fromarray(plane.astype(np.float32, copy=False)) for plane in planes)
     return np.stack([np.asarray(p.resize((size, size), Image.Resampling.BOX)) for p in pictures])
-
-
-@kernel
-def _regions(mask: Array) -> Array:
-    """Number a mask's 4-connected regions from 1, in reading order; the rest is 0."""
-    rows, columns = mask.shape
-    labels = np.zeros((rows, columns), np.int32)
-    stack = np.empty(mask.size, np.int64)
-    count = 0
-    for seed in range(mask.size):
-        row, column = divmod(seed, columns)
-        if not mask[row, column] or labels[row, column]:
-            continue
-        count += 1
-        labels[row, column], stack[0], pending = count, seed, 1
-        while pending:
-            pending -= 1
-            row, column = divmod(stack[pending], columns)
-            for r, c in (
-                (row - 1, column),
-                (row + 1, column),
-                (row, column - 1),
-                (row, column + 1),
-            ):
-                if 0 <= r < rows and 0 <= c < columns and mask[r, c] and not labels[r, c]:
-                    labels[r, c], stack[pending] = count, r * columns + c
-                    pending += 1
-    return labels

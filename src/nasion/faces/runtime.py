@@ -2,7 +2,8 @@
 
 import os
 
-# It reads this as it is imported. Otherwise it stores a device ID, and queues events to send.
+# Importing ONNX Runtime stores a device ID and opens a queue of events to send, before
+# `disable_telemetry_events` can be called. Only this variable prevents that.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime

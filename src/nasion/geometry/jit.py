@@ -6,8 +6,6 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,23 +34,19 @@ class _CompileNotice(event.Listener):
 event.register("numba:compile", _CompileNotice())
 
 
-class _Cache(FunctionCache):
-    """Loads machine code without first setting up the compiler, which takes a third of a second."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
-
-
-def kernel(function: Function) -> Function:
+def kernel(function: Function, *, boundscheck: bool = False) -> Function:
     """Compile on first call, cache on disk, and release the GIL while running.
 
     The cache lies beside the source or, in a read-only install, in the user's cache folder.
     """
-    compiled: Any = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    options: Any = {"fastmath": _FAST_MATH, "error_model": "numpy", "boundscheck": boundscheck}
     try:
-        compiled._cache = _Cache(function)
+        return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
     except RuntimeError:  # Neither folder can be written.
         _CompileNotice.how_often = "each time, until NUMBA_CACHE_DIR names a folder you can write"
-    return cast(Function, compiled)
+        return cast(Function, numba.njit(nogil=True, **options)(function))
+
+
+def checked_kernel(function: Function) -> Function:
+    """A `kernel` for a file's bytes, in which an index out of bounds raises IndexError."""
+    return kernel(function, boundscheck=True)

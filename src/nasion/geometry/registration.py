@@ -84,7 +84,7 @@ def register(
         cells: (size, size, 5 + K) per cell: weight, normal n, plane offset d, and K modes m.
         step_mm: The grid's step.
         scales_mm: (steps, 2) the scale of ρ in each step, for points under and over the target.
-            What covers a face lies over it, so a smaller second scale shakes that off.
+            An occlusion lies over the face, so a smaller second scale shakes that off.
 
     Returns:
         The rotation and origin to give `to_frame`.

@@ -88,33 +88,26 @@ def open_file(path: FilePath, limit: int = limits.MAX_FILE_BYTES) -> BinaryIO:
     return Path(path).open("rb")
 
 
-def read_exactly(file: BinaryIO, size: int | None = None) -> Array:
-    """The next `size` bytes, which may come from a header that lies; by default all the rest.
-
-    They are an array because NumPy asks for huge pages, which a large file fills much sooner.
-    """
-    left = os.fstat(file.fileno()).st_size - file.tell()
-    size = left if size is None else size
-    if size > left or file.readinto(data := np.empty(size, np.uint8)) < size:  # type: ignore[attr-defined]
+def read_exactly(file: BinaryIO, size: int) -> Array:
+    """The next `size` bytes, as an array. The size may come from a header that lies."""
+    if size > os.fstat(file.fileno()).st_size - file.tell():
         raise truncated()
-    return data
+    return np.frombuffer(file.read(size), np.uint8)
 
 
-def read_unpacked(file: BinaryIO) -> bytearray:
+def read_unpacked(file: BinaryIO) -> bytes:
     """The whole file, unpacked if it is gzipped."""
     packed = file.read(2) == b"\x1f\x8b"
     file.seek(0)
     if not packed:
-        file.readinto(data := bytearray(os.fstat(file.fileno()).st_size))  # type: ignore[attr-defined]
-        return data
+        return file.read()
     try:
         with gzip.open(file) as stream:
             # Seeking unpacks without keeping anything.
             size = stream.seek(limits.MAX_GUNZIPPED_BYTES + 1)
             limits.check_bytes(size, limits.MAX_GUNZIPPED_BYTES, "Unpacked, the file")
             stream.seek(0)
-            stream.readinto(data := bytearray(size))
-            return data
+            return stream.read()
     except EOFError:
         raise truncated() from None
     except (gzip.BadGzipFile, zlib.error):

@@ -11,8 +11,8 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NasionError, NoFaceError
+from nasion.scans.cameras.backprojection import as_frame
 from nasion.scans.cameras.camera import Camera
-from nasion.scans.cameras.unprojection import as_frame
 from nasion.scans.files import FilePath, file_size, naming, natural_order, open_file
 from nasion.scans.formats import benchmarks as datasets
 from nasion.scans.formats import depth, meshes, off, pcd, ply, tables, vrml, wavefront

@@ -10,15 +10,15 @@ from numpy.typing import ArrayLike
 from nasion.arrays import Array
 from nasion.errors import NasionError, NoFaceError
 from nasion.scans import limits
-from nasion.scans.cameras.camera import Camera
-from nasion.scans.cameras.unprojection import (
+from nasion.scans.cameras.backprojection import (
     as_frame,
+    backproject,
     count_readings,
     depth_unit_mm,
     in_millimetres,
     rays,
-    unproject,
 )
+from nasion.scans.cameras.camera import Camera
 
 # Points that lie this many times their own spread from zero lose detail in float32.
 _FAR_OUT = 100.0
@@ -56,7 +56,7 @@ class Scan:
 
         A frame's are worked out on first use, since finding its face needs only a few of them.
         """
-        return unproject(self.values, *rays(self.camera)) if self.camera else self.values
+        return backproject(self.values, *rays(self.camera)) if self.camera else self.values
 
     @property
     def point_count(self) -> int:

@@ -1,9 +1,9 @@
 """Detect faces on a surface in millimetres, in any orientation.
 
-Bumps are cheap to list. A small network looks at the relief around each, in 16 turns, and
-guesses a face's pose. The likely guesses are registered to the average face, and a second
-network judges what is left over. Where a cover has dragged the fit aside, that network also says
-which way, and the registration starts again from there.
+Bumps are cheap to list. A small proposal network looks at the relief around each, in 16 turns,
+and proposes a face's pose. The likely proposals are registered to the average face, and a second
+network, the verifier, scores the residual. Where an occlusion has dragged the fit aside, the
+verifier also says which way, and the registration starts again from there.
 """
 
 from collections.abc import Callable, Iterator
@@ -24,10 +24,12 @@ from nasion.geometry.rotations import facing
 
 Network = Callable[[Array], Array]
 
-# Log-odds. Once one face is sure, only likely guesses are followed up.
-_LEAST_GUESS, _LEAST_FURTHER_GUESS = -4.0, -1.0
-_LEAST_VERDICT, _SURE_VERDICT = 3.0, 5.0
-_MOST_GUESSES = 16
+_PROPOSAL_NETWORK, _VERIFIER = "guess", "verdict"  # Their files' names.
+
+# Log-odds. Once one face is sure, only likely proposals are followed up.
+_LEAST_PROPOSAL, _LEAST_FURTHER_PROPOSAL = -4.0, -1.0
+_LEAST_FACE, _SURE_FACE = 3.0, 5.0
+_MOST_PROPOSALS = 16
 _LEAST_MOVE = 1.0
 _FACES_APART_MM = 110.0
 _SCALES_MM = np.array([(12.0, 6), (10, 4), (8, 3), (6, 3), (4, 4), (4, 4)])
@@ -58,16 +60,18 @@ def detect(voxels: Voxels, *, from_camera: bool) -> list[Detection]:
         return bool(np.linalg.norm(a.origin_mm - b.origin_mm) > _FACES_APART_MM)
 
     found: list[Detection] = []
-    for guess in islice(guesses(voxels, _network("guess"), from_camera=from_camera), _MOST_GUESSES):
-        sure = [face for face in found if face.log_odds > _SURE_VERDICT]
-        if guess.log_odds < (_LEAST_FURTHER_GUESS if sure else _LEAST_GUESS):
+    for proposal in islice(
+        proposals(voxels, _network(_PROPOSAL_NETWORK), from_camera=from_camera), _MOST_PROPOSALS
+    ):
+        sure = [face for face in found if face.log_odds > _SURE_FACE]
+        if proposal.log_odds < (_LEAST_FURTHER_PROPOSAL if sure else _LEAST_PROPOSAL):
             break
-        if all(apart(guess, face) for face in sure):
-            face, moved = _judge(voxels, guess, _SCALES_MM)
+        if all(apart(proposal, face) for face in sure):
+            face, moved = _verify(voxels, proposal, _SCALES_MM)
             if moved and not sure:
-                again, _ = _judge(voxels, moved, _SCALES_MM[2:])
+                again, _ = _verify(voxels, moved, _SCALES_MM[2:])
                 face = max(face, again, key=lambda face: face.log_odds)
-            if face.log_odds > _LEAST_VERDICT:
+            if face.log_odds > _LEAST_FACE:
                 found.append(face)
     faces: list[Detection] = []
     for face in sorted(found, key=lambda face: -face.log_odds):
@@ -76,25 +80,25 @@ def detect(voxels: Voxels, *, from_camera: bool) -> list[Detection]:
     return faces
 
 
-def _judge(
-    voxels: Voxels, guess: Detection, scales_mm: Array
+def _verify(
+    voxels: Voxels, proposal: Detection, scales_mm: Array
 ) -> tuple[Detection, Detection | None]:
-    """Register a guess; and a better guess, if the fit seems to be off.
+    """Register a proposal; and a better proposal, if the fit seems to be off.
 
     The two networks err on different things, so their log-odds add.
     """
-    rotation, origin, leftover = settle(voxels, guess, scales_mm)
-    plain, mirrored = _network("verdict")(np.array([leftover, leftover[..., ::-1]]))
-    face = Detection(rotation, origin, guess.log_odds + float(plain[0] + mirrored[0]) / 2)
+    rotation, origin, leftover = settle(voxels, proposal, scales_mm)
+    plain, mirrored = _network(_VERIFIER)(np.array([leftover, leftover[..., ::-1]]))
+    face = Detection(rotation, origin, proposal.log_odds + float(plain[0] + mirrored[0]) / 2)
     move = (plain[1:] + MIRRORED_MOVE * mirrored[1:]) / 2
     if move @ move < _LEAST_MOVE**2:
         return face, None
     *shift, x, y, up_x = move * MOVE_UNITS
     turn = facing(np.array([x, y, 1.0]), np.array([up_x, 1.0, 0.0]))
-    return face, Detection(rotation @ turn, origin + rotation @ shift, guess.log_odds)
+    return face, Detection(rotation @ turn, origin + rotation @ shift, proposal.log_odds)
 
 
-def guesses(voxels: Voxels, network: Network, *, from_camera: bool) -> Iterator[Detection]:
+def proposals(voxels: Voxels, network: Network, *, from_camera: bool) -> Iterator[Detection]:
     """Poses to within about 10 mm and 15°, the likeliest first."""
     places, frames = find_bumps(voxels, from_camera=from_camera)
     if not len(places):
@@ -107,16 +111,23 @@ def guesses(voxels: Voxels, network: Network, *, from_camera: bool) -> Iterator[
         yield Detection(facing(forward, up), places[k] + tip, float(best[k, 0]))
 
 
+guesses = proposals
+
+
 def settle(
-    voxels: Voxels, guess: Detection, scales_mm: Array = _SCALES_MM
+    voxels: Voxels, proposal: Detection, scales_mm: Array = _SCALES_MM
 ) -> tuple[Array, Array, Array]:
-    """Register a guess: its rotation, its origin, and the (3, 32, 32) map that is judged."""
-    near = rows_within(voxels.means_mm, guess.origin_mm, 125.0)
-    points = to_frame(voxels.means_mm[near], guess.rotation, guess.origin_mm, np.inf)
+    """Register a proposal: its rotation, its origin, and the verifier's (3, 32, 32) input."""
+    near = rows_within(voxels.means_mm, proposal.origin_mm, 125.0)
+    points = to_frame(voxels.means_mm[near], proposal.rotation, proposal.origin_mm, np.inf)
     counts = voxels.counts[near]
     areas = VOXEL_MM**2 * np.minimum(counts * (len(counts) / max(counts.sum(), 1)), 1)
     turn, shift = average_face().register(points, areas, scales_mm)
     leftover = splat(
         to_frame(points, turn, shift, np.inf), average_face().coarse_mm, 2 * STEP_MM, 0.5
     )
-    return guess.rotation @ turn, guess.origin_mm + guess.rotation @ shift, channels(*leftover)
+    return (
+        proposal.rotation @ turn,
+        proposal.origin_mm + proposal.rotation @ shift,
+        channels(*leftover),
+    )

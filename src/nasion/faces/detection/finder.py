@@ -138,8 +138,8 @@ def _nose_tip(core_mm: Array) -> Array:
 
 
 def _too_thin(scan: Scan, finding: str) -> NoFaceError:
-    mend = "Move closer, and uncover the face" if scan.camera else "Scan or export it more finely"
-    return NoFaceError(f"The scan is too sparse: {finding}. {mend}.")
+    fix = "Move closer, and uncover the face" if scan.camera else "Scan or export it more finely"
+    return NoFaceError(f"The scan is too sparse: {finding}. {fix}.")
 
 
 def _too_far(camera: Camera, distance_mm: float) -> NoFaceError:

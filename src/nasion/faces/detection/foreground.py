@@ -8,7 +8,7 @@ from nasion.arrays import Array
 from nasion.geometry.jit import kernel
 from nasion.geometry.registration import rows_within
 from nasion.scans import Camera
-from nasion.scans.cameras.unprojection import rays, unproject
+from nasion.scans.cameras.backprojection import backproject, rays
 
 _TILES, _TILES_PER_RADIAN = 96, 24.0
 _NEAREST_MM = 550.0  # Nearer than this, a tile is too small to show a head's curve.
@@ -33,7 +33,7 @@ def foreground(depth_mm: Array, camera: Camera, farthest_mm: float) -> Array:
     sums = _tile_sums(depth_mm, rows, columns)
     if np.count_nonzero(sums[:, 1]) >= _LEAST_TILES:
         depth_mm = _nearer(depth_mm, rows, columns, _kept_to_mm(sums, farthest_mm))
-    return unproject(depth_mm, *slopes)
+    return backproject(depth_mm, *slopes)
 
 
 @kernel
@@ -109,7 +109,7 @@ def around(depth_mm: Array, camera: Camera, centre_mm: Array, radius_mm: float) 
     x_per_z, y_per_z = rays(camera)
     columns, rows = showing(x_per_z, centre_mm[0]), showing(y_per_z, centre_mm[1])
     window = depth_mm.compress(rows, axis=0).compress(columns, axis=1)
-    points = unproject(window, x_per_z[columns], y_per_z[rows])
+    points = backproject(window, x_per_z[columns], y_per_z[rows])
     return points.take(rows_within(points, centre_mm, radius_mm), axis=0)
 
 

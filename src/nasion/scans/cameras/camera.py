@@ -6,7 +6,9 @@ from numbers import Real
 from typing import Any
 
 from nasion.errors import NasionError
+from nasion.scans.cameras.intrinsics import read_intrinsics
 from nasion.scans.cameras.presets import PRESETS
+from nasion.scans.files import decoding, naming
 
 # A frame with a shorter side than this is more likely a head crop than a scaled whole frame.
 _SMALLEST_WHOLE_FRAME_PX = 192
@@ -59,8 +61,6 @@ class Camera:
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> "Camera":
         """The camera of a preset's name or of an intrinsics file."""
-        from nasion.scans.cameras.intrinsics import read_intrinsics
-
         if isinstance(source, str):
             name = source.strip().lower().replace("_", "-").replace(" ", "-")
             for preset in (name, f"realsense-{name}"):
@@ -71,7 +71,10 @@ class Camera:
                 f"The camera {os.fspath(source)!r} is neither a file nor a preset; "
                 f"the presets are {', '.join(PRESETS)}."
             )
-        return read_intrinsics(source)
+        modes = read_intrinsics(source)
+        with naming(source), decoding("an intrinsics file"):
+            usual, *others = (cls(**mode) for mode in modes)
+        return replace(usual, other_modes=tuple(others))
 
     @staticmethod
     def presets() -> dict[str, "Camera"]:

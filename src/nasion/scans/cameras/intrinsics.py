@@ -3,13 +3,11 @@
 import difflib
 import json
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from nasion.errors import NasionError
 from nasion.scans import limits
-from nasion.scans.cameras.camera import Camera
 from nasion.scans.files import FilePath, decoding, naming, open_file, to_text
 
 Fields = dict[str, Any]
@@ -30,13 +28,13 @@ _REFERENCE = "intrinsicmatrixreferencedimensions"
 _SIDES = ("width", "height")
 
 
-def read_intrinsics(path: FilePath) -> Camera:
-    """The camera that a file describes."""
+def read_intrinsics(path: FilePath) -> list[Fields]:
+    """The fields of a `Camera` for each of the modes that a file describes."""
     with naming(path):
         with open_file(path, limits.MAX_INTRINSICS_BYTES) as file:
             text = to_text(file.read())
         with decoding("an intrinsics file"):
-            return _camera(_fields(_parse(text, Path(path).suffix.lower())))
+            return _modes(_fields(_parse(text, Path(path).suffix.lower())))
 
 
 def _parse(text: str, suffix: str) -> Any:
@@ -57,7 +55,7 @@ def _parse(text: str, suffix: str) -> Any:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise NasionError(
-                f"Line {line} is not valid YAML ({error.problem}); mend it or export it again."
+                f"Line {line} is not valid YAML ({error.problem}); fix it or export it again."
             ) from None
     return _parse_rows(text)
 
@@ -88,11 +86,11 @@ def _fields(tree: Any) -> Fields:
     return fields | _fields(section) if section else fields
 
 
-def _camera(fields: Fields) -> Camera:
+def _modes(fields: Fields) -> list[Fields]:
     if "calibrationinformation" in fields:
-        return _azure_camera(fields["calibrationinformation"])
+        return _azure_modes(fields["calibrationinformation"])
     if "rectified0fx" in fields:
-        return _realsense_camera(fields)
+        return _realsense_modes(fields)
     values: Fields = {}
     for field, names in _NAMES.items():
         if name := next((name for name in names if fields.get(name) not in (None, "")), None):
@@ -112,7 +110,7 @@ def _camera(fields: Fields) -> Camera:
     mirrored: Any = fields.get("mirrored") or False
     if isinstance(mirrored, str):
         mirrored = {"true": True, "false": False}.get(mirrored.lower())
-    return Camera(**values, mirrored=mirrored)
+    return [values | {"mirrored": mirrored}]
 
 
 def _number(name: str, value: Any) -> float:
@@ -163,19 +161,21 @@ def _refuse_misspellings(fields: Fields) -> None:
             raise NasionError(f"It has a key that resembles {name}; spell it so, or remove it.")
 
 
-def _realsense_camera(fields: Fields) -> Camera:
+def _realsense_modes(fields: Fields) -> list[Fields]:
     """The Viewer's calibration table, which has a numbered entry for each resolution."""
     entries: dict[str, Fields] = {}
     for key, value in fields.items():
         if found := re.fullmatch(r"rectified(\d+)(\D+)", key):
             entries.setdefault(found[1], {})[found[2]] = value
-    first, *others = (_camera(e) for e in entries.values() if _number("fx", e["fx"]) > 0)
-    return replace(first, other_modes=tuple(others))
+    return [_modes(e)[0] for e in entries.values() if _number("fx", e["fx"]) > 0]
 
 
-def _azure_camera(calibration: Fields) -> Camera:
+def _azure_modes(calibration: Fields) -> list[Fields]:
     """The depth sensor's model is in fractions of 1024 pixels; the narrow view is a crop."""
     depth_camera = next(c for c in calibration["Cameras"] if "Depth" in c.get("Purpose", "Depth"))
     cx, cy, fx, fy = (1024 * float(p) for p in depth_camera["Intrinsics"]["ModelParameters"][:4])
-    wide = Camera(fx, fy, cx - 0.5, cy - 0.5, 1.0, width=1024, height=1024)
-    return Camera(fx, fy, cx - 192.5, cy - 180.5, 1.0, width=640, height=576, other_modes=(wide,))
+    common = {"fx": fx, "fy": fy, "depth_unit_mm": 1.0}
+    return [
+        common | {"cx": cx - 192.5, "cy": cy - 180.5, "width": 640, "height": 576},
+        common | {"cx": cx - 0.5, "cy": cy - 0.5, "width": 1024, "height": 1024},
+    ]

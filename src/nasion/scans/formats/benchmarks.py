@@ -22,7 +22,7 @@ def parse_abs(file: BinaryIO) -> tuple[Array, None]:
         raise damaged("it does not begin with the rows, columns and pixels lines of .abs")
     count = int(header[1]) * int(header[2])
     limits.check_counts(count)
-    values = read_numbers(memoryview(data)[header.end() :], 4 * count)
+    values = read_numbers(data[header.end() :], 4 * count)
     if len(values) < 4 * count:
         raise truncated()
     planes = values.reshape(4, count)

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
-import kornia_rs
 import numpy as np
 from PIL import PngImagePlugin, TiffImagePlugin
 
@@ -25,12 +24,7 @@ def image_frames(path: Path) -> Iterator[Array]:
             limits.check_counts(image.width * image.height)
             if image.mode not in ("L", "F") and not image.mode.startswith("I"):
                 raise _colourised(path)
-            if is_png and image.mode == "I;16":  # Pillow would take over twice as long.
-                file.seek(0)
-                shape = image.height, image.width
-                yield kornia_rs.io.decode_image_png_u16(file.read(), shape, "mono")[..., 0]
-            else:
-                yield np.asarray(image)
+            yield np.asarray(image)
             if is_png or not image.is_animated:
                 return
             try:
@@ -41,12 +35,12 @@ def image_frames(path: Path) -> Iterator[Array]:
 
 def _colourised(path: Path) -> NasionError:
     raw = path.with_suffix(".raw")
-    mend = (
+    fix = (
         f"Give {raw.name}, which lies beside it and holds the depth."
         if raw.exists()
         else "Give a 16-bit grey PNG, or the .raw file that the RealSense Viewer saves beside it."
     )
-    return NasionError(f"This is a colourised picture or a photograph, not depth values. {mend}")
+    return NasionError(f"This is a colourised picture or a photograph, not depth values. {fix}")
 
 
 def map_array(path: Path) -> Array:

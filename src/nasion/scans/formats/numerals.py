@@ -1,126 +1,60 @@
-"""Numbers in the text of scan files, read several times faster than NumPy reads them."""
+"""What the readers of text formats share: lines, numbers and polygons."""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 import numpy as np
 
 from nasion.arrays import Array
-from nasion.geometry.jit import kernel
+from nasion.scans import limits
 from nasion.scans.files import damaged
 
-LINE_FEED, RETURN, SPACE, COMMA = b"\n\r ,"
-_PLUS, _MINUS, _POINT, _ZERO, _NINE, _SEMICOLON = b"+-.09;"
-_E, _I, _N = b"ein"
-_NAN, _INF = int.from_bytes(b"nan"), int.from_bytes(b"inf")
-_LOWER_CASE = 0x20
-_POWERS_OF_TEN = 10.0 ** np.arange(309)
+_BLOCK_BYTES = 1 << 20
 
 
-def as_characters(text: bytes | memoryview) -> Array:
-    """The text's bytes with a final line feed, on which every scan for a number stops."""
-    ended = text if text[-1:] == b"\n" else b"".join([text, b"\n"])
-    return np.frombuffer(memoryview(ended).toreadonly(), np.uint8)
+def with_line_feeds(text: bytes) -> bytes:
+    """The text with a line feed at each line's end, and without a byte-order mark."""
+    text = text.removeprefix(BOM_UTF8)
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
-def read_numbers(text: bytes | memoryview, at_most: int) -> Array:
+def blocks(text: bytes, end: bytes = rb"\n") -> Iterator[bytes]:
+    """Pieces of about a megabyte that each stop at `end`, so that splitting one costs little."""
+    pattern, at = re.compile(end), 0
+    while at < len(text):
+        found = pattern.search(text, at + _BLOCK_BYTES)
+        yield text[at : (at := found.end() if found else len(text))]
+
+
+def plain_numerals(text: bytes) -> bytes:
+    """The text with points for decimal commas, and "nan" for Windows' "nan(ind)"."""
+    text = text.replace(b",", b".")
+    return re.sub(rb"nan\(\w*\)", b"nan", text) if b"(" in text else text
+
+
+def read_numbers(text: bytes, at_most: int) -> Array:
     """The first numbers, float64, of a text that holds only numbers and white space."""
-    values = np.empty(min(at_most, len(text) // 2 + 1))
-    count = _fill_numbers(as_characters(text), values)
-    if count < 0:
-        raise damaged("it has something else where a number belongs")
-    return values[:count]
+    words = chain.from_iterable(plain_numerals(block).split() for block in blocks(text, rb"\s"))
+    try:
+        return np.fromiter(map(float, islice(words, min(at_most, len(text)))), np.float64)
+    except ValueError:
+        raise damaged("it is truncated, or has something else where a number belongs") from None
 
 
-@kernel
-def _fill_numbers(text: Array, values: Array) -> int:
-    at = count = 0
-    while at < len(text) and count < len(values):
-        if text[at] <= SPACE:
-            at += 1
-            continue
-        values[count], end = number_at(text, at)
-        if end == at or text[end] > SPACE:
-            return -1
-        at, count = end, count + 1
-    return count
+def read_points(lines: Iterable[bytes]) -> Array:
+    """(N, 3) float64: the first three numbers of each line. Raises ValueError for a bad line."""
+    # The extra line keeps NumPy from warning when there is no other.
+    return np.loadtxt(chain([b"0 0 0"], lines), usecols=(0, 1, 2), ndmin=2, encoding="latin1")[1:]
 
 
-@kernel
-def number_at(text: Array, start: int) -> tuple[float, int]:
-    """The number at `start` and where it ends, which is `start` if there is none.
-
-    A comma serves as a decimal mark, since exporters follow their user's locale.
-    """
-    sign = -1.0 if text[start] == _MINUS else 1.0
-    at = start + (text[start] == _MINUS or text[start] == _PLUS)
-    letter = text[at] | _LOWER_CASE
-    if letter == _N or letter == _I:  # noqa: SIM109
-        return _hole_at(text, start, at)
-    mantissa = exponent = digits = 0
-    in_fraction = False
-    while True:
-        if _ZERO <= text[at] <= _NINE:
-            digits += 1
-            if mantissa < 10**17:
-                mantissa = mantissa * 10 + (text[at] - _ZERO)
-                exponent -= in_fraction
-            else:
-                exponent += not in_fraction
-        elif (text[at] == _POINT or text[at] == COMMA) and not in_fraction:
-            in_fraction = True
-        else:
-            break
-        at += 1
-    if digits == 0:
-        return 0.0, start
-    if text[at] | _LOWER_CASE == _E:
-        power, end = integer_at(text, at + 1)
-        if end == at + 1:
-            return 0.0, start
-        exponent, at = exponent + power, end
-    scale = _POWERS_OF_TEN[min(abs(exponent), 308)]
-    return sign * (mantissa * scale if exponent > 0 else mantissa / scale), at
-
-
-@kernel
-def integer_at(text: Array, start: int) -> tuple[int, int]:
-    """Like `number_at` for a whole number, whose size is capped at 2**40."""
-    first = at = start + (text[start] == _MINUS or text[start] == _PLUS)
-    value = 0
-    while _ZERO <= text[at] <= _NINE:
-        value = min(value * 10 + (text[at] - _ZERO), 2**40)
-        at += 1
-    return -value if text[start] == _MINUS else value, at if at > first else start
-
-
-@kernel
-def _hole_at(text: Array, start: int, at: int) -> tuple[float, int]:
-    """NaN for any spelling of "nan" or "inf", such as Windows' "-nan(ind)"."""
-    word = 0
-    for letter in text[at : at + 3]:
-        word = word << 8 | letter | _LOWER_CASE
-    if word not in (_NAN, _INF):
-        return 0.0, start
-    while text[at] > SPACE and text[at] != _SEMICOLON:
-        at += 1
-    return np.nan, at
-
-
-@kernel
-def ends_line(character: int) -> bool:
-    """Whether the character is a line feed or a carriage return."""
-    return (character == LINE_FEED) | (character == RETURN)
-
-
-@kernel
-def skip_blanks(text: Array, at: int) -> int:
-    """The next place that is not blank, or else the line's end."""
-    while text[at] <= SPACE and not ends_line(text[at]):
-        at += 1
-    return at
-
-
-@kernel
-def line_end(text: Array, at: int) -> int:
-    """Where the line ends."""
-    while not ends_line(text[at]):
-        at += 1
-    return at
+def fans(corners: Array, vertex_count: int) -> Array:
+    """(T, 3) int32 triangles of the polygons in a list of corners, where each ends with -1."""
+    if len(corners) and not -1 <= corners.min() <= corners.max() < vertex_count:
+        raise damaged("a polygon names a vertex that it lacks")
+    corners, places = corners.astype(np.int32), np.arange(len(corners), dtype=np.int32)
+    first = np.maximum.accumulate(np.where(corners < 0, places + 1, 0))
+    last = places[places - first >= 2]
+    limits.check_counts(vertex_count, len(last))
+    return np.stack([corners[first[last]], corners[last - 1], corners[last]], axis=1)

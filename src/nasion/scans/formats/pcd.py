@@ -1,4 +1,7 @@
-"""The Point Cloud Library's PCD, in its text, binary and compressed modes."""
+"""The Point Cloud Library's PCD, in its text, binary and compressed modes.
+
+pypcd4 takes a truncated file for a smaller cloud, and refuses text parted by tabs.
+"""
 
 import struct
 from typing import BinaryIO
@@ -6,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from nasion.arrays import Array
-from nasion.geometry.jit import kernel
+from nasion.geometry.jit import checked_kernel
 from nasion.scans import limits
 from nasion.scans.files import damaged, decoding, read_exactly, read_header, truncated
 from nasion.scans.formats.numerals import read_numbers
@@ -34,7 +37,7 @@ def parse_pcd(file: BinaryIO) -> tuple[Array, None]:
     match header["DATA"]:
         case ["ascii"]:
             width = int(repeats.sum())
-            values = read_numbers(read_exactly(file).data, count * width)
+            values = read_numbers(file.read(), count * width)
             if len(values) < count * width:
                 raise truncated()
             columns = [values.reshape(count, width)[:, repeats[:k].sum()] for k in axes]
@@ -64,7 +67,7 @@ def _read_compressed(file: BinaryIO, size: int) -> Array:
     raise damaged("its compressed points cannot be unpacked")
 
 
-@kernel
+@checked_kernel
 def _unpack_lzf(packed: Array, out: Array) -> bool:
     """Whether the runs of literal bytes and of repeats fill `out` exactly."""
     at = filled = 0

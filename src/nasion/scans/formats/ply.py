@@ -1,4 +1,7 @@
-"""PLY, as text or binary of either byte order, with polygons of any size."""
+"""PLY, as text or binary of either byte order, with polygons of any size.
+
+trimesh cannot read a binary file that mixes triangles and quads.
+"""
 
 from dataclasses import dataclass, field
 from typing import BinaryIO, NamedTuple
@@ -6,9 +9,9 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from nasion.arrays import Array
-from nasion.geometry.jit import kernel
+from nasion.geometry.jit import checked_kernel
 from nasion.scans import limits
-from nasion.scans.files import damaged, read_exactly, read_header, truncated
+from nasion.scans.files import damaged, read_header, truncated
 from nasion.scans.formats.numerals import read_numbers
 
 _C_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
@@ -16,7 +19,6 @@ _TYPES = _C_TYPES | {"float": "f4", "double": "f8", "int64": "i8", "uint64": "u8
 _TYPES |= {np.dtype(code).name: code for code in _TYPES.values()}
 _BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 _CORNERS = ("vertex_indices", "vertex_index")
-_TRIANGLE, _FACES_AT_ONCE = np.dtype([("length", "u1"), ("corners", "V12")]), 16_384
 
 
 class _Property(NamedTuple):
@@ -38,12 +40,12 @@ def parse_ply(file: BinaryIO) -> tuple[Array, Array | None]:
     counts = {element.name: element.count for element in elements}
     limits.check_counts(counts.get("vertex", 0), counts.get("face", 0))
     if order:
-        body, triangles = _binary_body(file, elements, order)
+        body = np.frombuffer(file.read(), np.uint8)
     else:  # Text becomes an array with one cell for each value, and is walked like binary data.
         most = sum(e.count * (1000 if p.length_type else 1) for e in elements for p in e.properties)
-        body, triangles = read_numbers(read_exactly(file).data, most), None
+        body = read_numbers(file.read(), most)
 
-    vertices, at = None, 0
+    vertices, triangles, at = None, None, 0
     for element in elements:
         if vertices is not None and (triangles is not None or not counts.get("face")):
             break
@@ -92,42 +94,7 @@ def _width(code: str | None, order: str) -> int:
     return 0 if code is None else int(code[1]) if order else 1
 
 
-def _binary_body(
-    file: BinaryIO, elements: list[_Element], order: str
-) -> tuple[Array, Array | None]:
-    """The whole body; or, for nearly every mesh, just its vertices' bytes and its triangles."""
-    match elements:
-        case [_Element("vertex", count, own), _Element("face", faces, [corners]), *_] if (
-            not any(p.length_type for p in own)
-            and corners.name in _CORNERS
-            and (_width(corners.length_type, order), _width(corners.type, order)) == (1, 4)
-        ):
-            start = file.tell()
-            body = read_exactly(file, count * sum(_width(p.type, order) for p in own))
-            if (triangles := _plain_triangles(file, faces)) is not None:
-                return body, triangles.view(order + "i4").reshape(-1, 3)
-            file.seek(start)
-    return read_exactly(file), None
-
-
-def _plain_triangles(file: BinaryIO, count: int) -> Array | None:
-    """The corners, if each face is a byte that says 3 and three 32-bit indices.
-
-    They pass through a buffer that stays in the processor's cache, however large the mesh.
-    """
-    limits.check_counts(0, count)
-    corners, buffer = np.empty(count, "V12"), np.empty(_FACES_AT_ONCE, _TRIANGLE)
-    for first in range(0, count, _FACES_AT_ONCE):
-        records = buffer[: count - first]
-        if file.readinto(records) < records.nbytes or (records["length"] != 3).any():  # type: ignore[attr-defined]
-            return None
-        corners[first : first + len(records)] = records["corners"]
-    return corners
-
-
 def _coordinates(rows: Array, properties: list[_Property], order: str) -> Array:
-    if order and properties == [_Property(axis, properties[0].type, None) for axis in "xyz"]:
-        return rows.view(order + properties[0].type)
     columns, at = {}, 0
     for name, code, _ in properties:
         cells = rows[:, at : (at := at + _width(code, order))]
@@ -152,7 +119,7 @@ def _read_lists(
     return end, triangles[:count]
 
 
-@kernel
+@checked_kernel
 def _walk_lists(
     body: Array, at: int, count: int, widths: Array, wanted: Array, big_endian: bool, out: Array
 ) -> tuple[int, int]:
@@ -181,7 +148,7 @@ def _walk_lists(
     return at, triangles
 
 
-@kernel
+@checked_kernel
 def _integer(body: Array, at: int, width: int, big_endian: bool) -> int:
     """An unsigned integer; what is no valid length or index becomes one far too large."""
     value = 0.0

@@ -1,34 +1,33 @@
-"""Tables of numbers as people save them: XYZ, CSV, PTS and the like."""
+"""Tables of numbers as people save them: XYZ, CSV, PTS and the like.
 
+Libraries take the separator on trust: trimesh reads "1,5 2,5 3,5" as (1, 5, 2).
+"""
+
+import io
 import itertools
 import re
+from array import array
 from collections import Counter
+from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
-from nasion.geometry.jit import kernel
 from nasion.scans import limits
 from nasion.scans.files import to_text, truncated
-from nasion.scans.formats.numerals import (
-    LINE_FEED,
-    RETURN,
-    SPACE,
-    as_characters,
-    line_end,
-    number_at,
-    skip_blanks,
-)
+from nasion.scans.formats.numerals import plain_numerals, with_line_feeds
 
 MOST_CLOUD_COLUMNS = 31
 """A wider table or array is a depth frame."""
 
 _SEPARATORS = ";\t| ,"  # In order of trust; a space stands for any run of blanks.
 _NUMBER = re.compile(r"(?i)[-+]?((\d++([.,]\d++|\.)?|[.,]\d++)(e[-+]?\d++)?|nan\S*|inf(inity)?)")
+_PLAIN = re.compile(r"(?ia)[-+]?((\d++\.?\d*+|\.\d++)(e[-+]?\d++)?|nan|inf(inity)?)")
+_DIGIT = re.compile(r"[0-9]|[^\x00-\x7f]")  # Anything beyond ASCII may be another script's digit.
 _SAMPLE_BYTES, _SAMPLE_LINES = 250_000, 100
-_HASH, _SLASH, _QUOTE, _COMMA, _CELL_END = b'#/",;'
+_QUOTE, _COMMA, _CELL_END = b'",;'
 
 
 class _Layout(NamedTuple):
@@ -71,19 +70,11 @@ def parse_table(file: BinaryIO, *, counted: bool = False) -> Array:
     body = _with_semicolons(body, layout.separator)
     _check_commas(layout, columns, body)
 
-    slots = np.full(width, -1)
-    slots[columns] = range(len(columns))
-    values = np.empty((line_count + 1, len(columns)))
-    count, bad_line = _fill_rows(as_characters(body), layout.separator == " ", slots, values)
-    if bad_line >= 0:
-        raise NasionError(
-            f"Line {len(layout.titles) + bad_line + 1} is truncated or is not a row of {width} "
-            "cells; write plain numbers such as -1234.5, without units or thousands separators."
-        )
+    values = _read_rows(plain_numerals(body), layout, columns)
     stated = layout.titles[-1].strip() if counted and layout.titles else ""
-    if re.fullmatch(r"\d{1,18}", stated) and count < int(stated):
+    if re.fullmatch(r"\d{1,18}", stated) and len(values) < int(stated):
         raise truncated()
-    return values[:count]
+    return values
 
 
 def _count_lines(file: BinaryIO) -> int:
@@ -92,7 +83,7 @@ def _count_lines(file: BinaryIO) -> int:
     count, last = 0, b"\n"
     while chunk := file.read(1 << 20):
         text, last = np.frombuffer(last + chunk, np.uint8), chunk[-1:]
-        ends = (text == LINE_FEED) | (text == RETURN)
+        ends = (text == ord("\n")) | (text == ord("\r"))
         count += int(np.count_nonzero(ends[:-1] > ends[1:]))
     return count
 
@@ -100,9 +91,8 @@ def _count_lines(file: BinaryIO) -> int:
 def _plain(data: bytes) -> bytes:
     """The text with line feeds for line ends, ASCII minus signs and no byte-order mark."""
     if not data.isascii():
-        data = data.removeprefix(b"\xef\xbb\xbf").replace("−".encode(), b"-")
-        data = data.replace("\N{NO-BREAK SPACE}".encode(), b" ")
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+        data = data.replace("−".encode(), b"-").replace("\N{NO-BREAK SPACE}".encode(), b" ")
+    return with_line_feeds(data)
 
 
 def _sample(start: bytes) -> list[str]:
@@ -223,45 +213,30 @@ def _with_semicolons(body: bytes, separator: str) -> bytes:
     return body if separator in " ;" else body.translate(bytes.maketrans(separator.encode(), b";"))
 
 
-@kernel
-def _fill_rows(text: Array, blanks_part: bool, slots: Array, values: Array) -> tuple[int, int]:
-    """Put each row's cell k in column slots[k]; give the row count and the bad line, or -1."""
-    at = count = line = 0
-    while at < len(text):
-        at = skip_blanks(text, at)
-        comment = text[at] == _HASH or text[at] == _SLASH
-        worded = text[at] != _CELL_END and number_at(text, at)[1] == at
-        cells = numbers = garbled = 0
-        while not comment:
-            value, end = number_at(text, at)
-            stop = end
-            while text[stop] > SPACE if blanks_part else text[stop] not in (_CELL_END, LINE_FEED):
-                stop += 1
-            if cells < len(slots) and slots[cells] >= 0:
-                clean = stop == end or skip_blanks(text, end) == stop
-                values[count, slots[cells]] = value if clean and end > at else np.nan
-                numbers += clean and end > at
-                garbled += not clean and (end > at or _has_digit(text[at:stop]))
-            cells += cells < len(slots) or stop > at
-            at = skip_blanks(text, stop)
-            if text[at] == LINE_FEED:
-                break
-            at = at if blanks_part else skip_blanks(text, at + 1)
-        at = line_end(text, at)
-        # Blank lines, notes and the counts between a PTS file's blocks are not rows.
-        note = (numbers == 0 and not garbled) or (worded and numbers < (2 if garbled else 3))
-        if cells == len(slots) and not garbled and not (worded and note):
-            count += 1
-        elif not (note or (cells == 1 and not garbled and at < len(text) - 2)):
-            return count, line
-        at, line = at + 1, line + 1
-    return count, -1
-
-
-@kernel
-def _has_digit(characters: Array) -> bool:
-    """Counting anything beyond ASCII, which may be a digit of another script."""
-    for character in characters:  # noqa: SIM110 - numba compiles no generator expression.
-        if ord("0") <= character <= ord("9") or character > 127:
-            return True
-    return False
+def _read_rows(body: bytes, layout: _Layout, columns: list[int]) -> Array:
+    """The chosen columns. NumPy reads a table of nothing but numbers; others go line by line."""
+    delimiter, width = None if layout.separator == " " else ";", len(layout.rows[0])
+    with suppress(ValueError):
+        table = np.loadtxt(io.BytesIO(body), delimiter=delimiter, ndmin=2, encoding="latin1")
+        if table.shape[1] == width:
+            return table[:, columns]
+    values = array("d")
+    for number, data in enumerate(io.BytesIO(body), len(layout.titles) + 1):
+        cells = [cell.strip() for cell in data.decode(errors="replace").split(delimiter)]
+        if not cells or cells[0].startswith(("#", "/")):
+            continue
+        chosen = [cells[k] for k in columns if k < len(cells)]
+        row = [float(cell) if _PLAIN.fullmatch(cell) else None for cell in chosen]
+        numbers = len(row) - row.count(None)
+        garbled = any(x is None and _DIGIT.search(c) for x, c in zip(row, chosen, strict=True))
+        # Notes, and the counts between a PTS file's blocks, are not rows.
+        worded = cells[0] and not _NUMBER.match(cells[0])
+        note = not (numbers or garbled) or (worded and numbers < (2 if garbled else 3))
+        if len(cells) >= width and not any(cells[width:]) and not (garbled or (worded and note)):
+            values.extend(np.nan if x is None else x for x in row)
+        elif not (note or (len(cells) == 1 and not garbled and not body.endswith(data))):
+            raise NasionError(
+                f"Line {number} is truncated or is not a row of {width} cells; write plain "
+                "numbers such as -1234.5, without units or thousands separators."
+            )
+    return np.array(values).reshape(-1, len(columns))

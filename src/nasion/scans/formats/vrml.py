@@ -7,13 +7,12 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
-from nasion.geometry.jit import kernel
 from nasion.scans import limits
 from nasion.scans.files import damaged, read_unpacked, truncated
 from nasion.scans.formats.meshes import join_parts
-from nasion.scans.formats.numerals import COMMA, LINE_FEED, SPACE, read_numbers
+from nasion.scans.formats.numerals import fans, read_numbers
 
-_REMARK, _LINE = re.compile(rb'"[^"\r\n]*"|#[^\r\n]*'), re.compile(rb"[^\r\n]*")
+_REMARK = re.compile(rb'"[^"\r\n]*"|#[^\r\n]*')
 _LIST = re.compile(rb"(?:Coordinate(?<!TextureCoordinate)3?\s*+\{\s*+point|coordIndex)\s*+\[")
 
 
@@ -28,41 +27,24 @@ def parse_wrl(file: BinaryIO) -> tuple[Array, Array | None]:
         index_lists = [np.concatenate([part for own in index_lists for part in (own, [-1])])]
     if len(shapes) != len(index_lists):
         return join_parts([(vertices, None) for vertices in shapes])
-    return join_parts([(v, _fans(i, len(v))) for v, i in zip(shapes, index_lists, strict=True)])
+    return join_parts([(v, fans(i, len(v))) for v, i in zip(shapes, index_lists, strict=True)])
 
 
-def _blank(text: bytearray) -> None:
-    """Put spaces in place of the text's strings, comments and commas."""
-    # The last string or comment is mostly near the top, and searching is slow.
-    last = max(text.rfind(b'"'), text.rfind(b"#"))
-    end = _LINE.match(text, max(last, 0)).end()  # type: ignore[union-attr]
-    text[:end] = _REMARK.sub(b" ", text[:end]).ljust(end)
-    _blank_commas(np.frombuffer(text, np.uint8))
-
-
-@kernel
-def _blank_commas(text: Array) -> None:
-    for at in range(len(text)):
-        text[at] = SPACE if text[at] == COMMA else text[at]
-
-
-def _lists(text: bytearray) -> tuple[list[Array], list[Array], bytes]:
+def _lists(text: bytes) -> tuple[list[Array], list[Array], bytes]:
     """The numbers of each list of points and of each list of indices, and the text between."""
-    _blank(text)
-    points, indices, between = list[Array](), list[Array](), []
-    view, at = memoryview(text), 0
+    text = _REMARK.sub(b" ", text).replace(b",", b" ")
+    points, indices, between, at = list[Array](), list[Array](), [], 0
     while found := _LIST.search(text, at):
-        between.append(view[at : found.end()])
+        between.append(text[at : found.end()])
         if not (at := text.find(b"]", found.end()) + 1):
             raise truncated()
-        text[at - 1] = LINE_FEED
         lists = indices if found[0].startswith(b"coordIndex") else points
         room = 4 * limits.MAX_TRIANGLES - sum(map(len, lists))
-        lists.append(read_numbers(view[found.end() : at], room + 1))
+        lists.append(read_numbers(text[found.end() : at - 1], room + 1))
         limits.check_parts(len(lists))
         if len(lists[-1]) > room:
             raise NasionError("The scene is over the limits on size; export the head alone.")
-    return points, indices, b"".join([*between, view[at:]])
+    return points, indices, b"".join([*between, text[at:]])
 
 
 def _check_transforms(text: bytes, *, several_shapes: bool) -> None:
@@ -86,23 +68,3 @@ def _check_transforms(text: bytes, *, several_shapes: bool) -> None:
                 "The VRML file scales or assembles its shapes with Transform nodes, which are "
                 "not applied; export it as PLY or OBJ."
             )
-
-
-def _fans(indices: Array, vertex_count: int) -> Array:
-    """The triangles of polygons that each end with -1."""
-    if len(indices) and not -1 <= indices.min() <= indices.max() < vertex_count:
-        raise damaged("a polygon names a vertex that it lacks")
-    return _fill_fans(indices, np.empty((len(indices), 3), np.int32))
-
-
-@kernel
-def _fill_fans(indices: Array, triangles: Array) -> Array:
-    count = start = 0
-    for at in range(len(indices)):
-        if indices[at] < 0:
-            start = at + 1
-        elif at - start >= 2:
-            triangles[count, 0], triangles[count, 1] = indices[start], indices[at - 1]
-            triangles[count, 2] = indices[at]
-            count += 1
-    return triangles[:count]

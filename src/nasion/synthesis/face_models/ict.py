@@ -29,7 +29,7 @@ def read_ict(folder: Path) -> MorphableModel:
         ) from error
 
     def read_mm(stem: str) -> tuple[Array, Array]:
-        vertices_cm, triangles = read_obj(folder / f"{stem}.obj")
+        vertices_cm, triangles = read_obj(folder / f"{stem}.obj", faces="neutral" in stem)
         if len(vertices_cm) != _VERTICES:
             raise NasionError(f"{stem}.obj has {len(vertices_cm)} vertices, not {_VERTICES}.")
         return (10 * vertices_cm).astype(np.float32), triangles

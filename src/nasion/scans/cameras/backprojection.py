@@ -102,7 +102,7 @@ def rays(camera: Camera) -> tuple[Array, Array]:
     return (columns - camera.cx) / fx, (rows - camera.cy) / camera.fy
 
 
-def unproject(depth_mm: Array, x_per_z: Array, y_per_z: Array) -> Array:
+def backproject(depth_mm: Array, x_per_z: Array, y_per_z: Array) -> Array:
     """(N, 3) float32 points in row-major order, from `in_millimetres` and `rays`."""
     points = np.empty((count_readings(depth_mm), 3), np.float32)
     _fill_points(depth_mm, x_per_z, y_per_z, points.reshape(-1))
