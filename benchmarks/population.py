@@ -37,7 +37,7 @@ _SOURCES = [Path(__file__).read_bytes()] + [
         "geometry/*",
         "synthesis/render.py",
         "scans/scan.py",
-        "scans/cameras/unprojection.py",
+        "scans/cameras/backprojection.py",
     )
     for path in sorted(Path(nasion.__file__).parent.glob(pattern))
     if path.suffix in (".py", ".npy", ".npz", ".onnx")

@@ -11,7 +11,7 @@ from benchmarks.speed.measuring import CORES, command, in_turn, row
 
 PEOPLE, SCANS = 25, 4
 # Only those that `identify` uses. Typer imports pydantic as soon as it parses anything.
-LIBRARIES = "import numpy, numba, onnxruntime, kornia_rs, PIL.Image, sqlite3, typer, pydantic.main"
+LIBRARIES = "import numpy, numba, onnxruntime, PIL.Image, sqlite3, typer, pydantic.main"
 nasion = partial(command, "-m", "nasion")
 
 

@@ -35,7 +35,7 @@ def test_an_install_that_cannot_be_written_compiles_once_and_says_so(tmp_path):
     package = tmp_path / "nasion"
     left_out = shutil.ignore_patterns("__pycache__", "*.onnx")
     shutil.copytree(Path(nasion.__file__).parent, package, ignore=left_out)
-    (package / "scans" / "cameras" / "__pycache__").touch()  # Which stops root too, as permissions would not.
+    (package / "scans" / "cameras" / "__pycache__").touch()  # This stops root too.
     code = "import nasion; print(nasion.Scan.from_depth([[700]], nasion.Camera(365, 365)).points)"
     home = {
         "PYTHONPATH": str(tmp_path),

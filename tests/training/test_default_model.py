@@ -12,7 +12,7 @@ from people import model, shot
 import nasion
 from nasion.encodings import SurfaceEncoding
 from nasion.faces.detection.bumps import Voxels
-from nasion.faces.detection.detector import guesses
+from nasion.faces.detection.detector import proposals
 from nasion.faces.runtime import open_network
 from nasion.training.checkpoint import Checkpoint
 from nasion.training.data.groups import encode_all
@@ -93,5 +93,5 @@ def test_detector_training_learns_to_place_a_nose(tmp_path):
     train_detector(model(), tmp_path, groups=15)
     session, taken = open_network((tmp_path / "guess.onnx").read_bytes()), shot()
     voxels = Voxels.of(taken.scan().points)
-    best = next(guesses(voxels, lambda x: session.run(None, {"input": x})[0], from_camera=True))
+    best = next(proposals(voxels, lambda x: session.run(None, {"input": x})[0], from_camera=True))
     assert np.linalg.norm(best.origin_mm - taken.nose_tip_mm) < 20

@@ -111,9 +111,6 @@ def proposals(voxels: Voxels, network: Network, *, from_camera: bool) -> Iterato
         yield Detection(facing(forward, up), places[k] + tip, float(best[k, 0]))
 
 
-guesses = proposals
-
-
 def settle(
     voxels: Voxels, proposal: Detection, scales_mm: Array = _SCALES_MM
 ) -> tuple[Array, Array, Array]:

@@ -17,7 +17,7 @@ from torch.nn import functional
 from nasion.arrays import Array
 from nasion.faces.detection.bumps import RELIEF_SIZE, RELIEF_STEP_MM, Voxels, find_bumps, reliefs
 from nasion.faces.detection.denoising import denoised
-from nasion.faces.detection.detector import MIRRORED_MOVE, MOVE_UNITS, Detection, guesses, settle
+from nasion.faces.detection.detector import MIRRORED_MOVE, MOVE_UNITS, Detection, proposals, settle
 from nasion.faces.runtime import open_network
 from nasion.geometry.meshes import sample_surface, triangle_areas
 from nasion.geometry.rotations import angle_between_deg, random_rotation, rotvec_to_matrix
@@ -189,9 +189,9 @@ def _train_verdict(scenes: list[_Scene], guess: bytes, rng: np.random.Generator)
 
     maps, targets = [], []
     for scene in scenes:
-        found = guesses(scene.voxels, run, from_camera=scene.from_camera)
+        found = proposals(scene.voxels, run, from_camera=scene.from_camera)
         poses = list(takewhile(lambda pose: pose.log_odds > -6, islice(found, 4)))
-        if np.isfinite(scene.nose_tip_mm[0]):  # A poor start, since few guesses are.
+        if np.isfinite(scene.nose_tip_mm[0]):  # A poor start, since few proposals are.
             turned = scene.rotation @ rotvec_to_matrix(*rng.normal(0, 0.35, 3))
             poses.append(Detection(turned, scene.nose_tip_mm + rng.normal(0, 13, 3), 0.0))
         for pose in poses:
