@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from nasion.errors import MixtureError, NasionError, NoFaceError
 
 if TYPE_CHECKING:
-    from nasion.faces import Face, find_face
+    from nasion.faces import Face, find_face, find_faces, refind_face
     from nasion.gallery import Gallery
     from nasion.recognition import Comparison, Recognizer, Template
-    from nasion.scans import Camera, Scan, read_scan, read_scans
+    from nasion.scans import Camera, Reading, Scan, read_scan, read_scans
 
 # Loaded on first use, so that `nasion --help` pays for neither numba nor ONNX Runtime.
 _LAYER_OF = {
@@ -17,12 +17,15 @@ _LAYER_OF = {
     "Comparison": "recognition",
     "Face": "faces",
     "Gallery": "gallery",
+    "Reading": "scans",
     "Recognizer": "recognition",
     "Scan": "scans",
     "Template": "recognition",
     "find_face": "faces",
+    "find_faces": "faces",
     "read_scan": "scans",
     "read_scans": "scans",
+    "refind_face": "faces",
 }
 
 __all__ = [
@@ -33,12 +36,15 @@ __all__ = [
     "MixtureError",
     "NasionError",
     "NoFaceError",
+    "Reading",
     "Recognizer",
     "Scan",
     "Template",
     "find_face",
+    "find_faces",
     "read_scan",
     "read_scans",
+    "refind_face",
 ]
 
 

@@ -64,7 +64,7 @@ def test_calibration_tables_serve_each_of_their_resolutions(save):
     assert camera.for_frame(480, 640) == EXPECTED
     assert camera.for_frame(480, 848).fx == 425
 
-    sensor = {"Intrinsics": {"ModelParameters": [0.5, 0.5, 0.5, 0.25, 9]}}
+    sensor = {"Intrinsics": {"ModelParameters": [0.5, 0.5, 0.5, 0.25, 0]}}
     azure = {"CalibrationInformation": {"Cameras": [sensor]}}
     camera = Camera.load(save("azure.json", json.dumps(azure)))
     assert camera.for_frame(576, 640) == Camera(512, 256, 319.5, 331.5, 1, width=640, height=576)

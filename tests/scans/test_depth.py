@@ -97,7 +97,7 @@ def test_a_mirrored_frame_gives_the_unmirrored_surface():
 @pytest.mark.parametrize(
     ("frame", "camera", "message"),
     [
-        (DEPTH, None, "--camera kinect-v2"),
+        (DEPTH, None, "needs its camera"),
         (DEPTH * 0, PLAIN, "frame is empty"),
         (DEPTH * np.nan, PLAIN, "frame is empty"),
         (DEPTH / 10, PLAIN, "depth unit is unclear"),
@@ -148,7 +148,7 @@ def test_the_size_of_raw_frames_must_be_unambiguous(save):
     assert read_depth(save("a.RAW", bytes(2 * 512 * 424))).shape == (424, 512)
     d435 = Camera.load("realsense-d435")
     assert read_depth(save("a.raw", bytes(2 * 1280 * 720)), d435).shape == (720, 1280)
-    with pytest.raises(NasionError, match="may be 640x480 or 1280x720"):
+    with pytest.raises(NasionError, match="may be 640x360 or 640x480 or 1280x720"):
         next(read_scans(save("a.raw", bytes(2 * 640 * 480 * 6)), d435))
 
 
@@ -180,7 +180,9 @@ def test_paths_that_lead_to_no_scan(save, tmp_path):
         (tmp_path / "missing.ply", "No such file"),
         (tmp_path, "folder"),
         (save("a.ply", b""), "file is empty"),
-        (save("a.jpg", b"\xff\xd8"), r"give one of \.ply"),
+        (save("a.jpg", b"\xff\xd8"), "is a JPEG"),
+        (save("a.png", b"\xff\xd8"), "is a JPEG"),
+        (save("a.doc", b"1"), r"give one of \.ply"),
         ("a\0.ply", "null"),
     ]:
         with pytest.raises(NasionError, match=message):

@@ -106,11 +106,43 @@ def test_gltf_nodes_are_placed_by_their_transforms(save):
     assert sorted(scan.points[scan.triangles].tolist()) == sorted(expected.tolist())
 
 
-def test_gltf_never_opens_another_file(save):
-    for name, data in samples.mesh().export(file_type="gltf").items():
+def test_gltf_opens_its_neighbours_and_nothing_else(save):
+    files = samples.mesh().export(file_type="gltf")
+    for name, data in files.items():
         folder = save(name, data).parent
-    with pytest.raises(NasionError, match=r"another file.*\.glb"):
-        read_scan(folder / "model.gltf")
+    assert_is_the_mesh(read_scan(folder / "model.gltf"))
+    (folder / "inner").mkdir()
+    for prefix in ("", "../", f"{folder}/", "%2e%2e/"):
+        tree = json.loads(files["model.gltf"])
+        for buffer in tree["buffers"]:
+            buffer["uri"] = prefix + buffer["uri"]
+        with pytest.raises(NasionError, match=r"another file.*\.glb"):
+            read_scan(save("inner/a.gltf", json.dumps(tree)))
+
+
+@pytest.mark.parametrize("indexed", [True, False])
+def test_a_gltf_triangle_fan(save, indexed):
+    tree = json.loads(MESHES["a.gltf"])
+    (primitive := tree["meshes"][0]["primitives"][0])["mode"] = 6
+    corners = TRIANGLES.ravel() if indexed else np.arange(len(POINTS))
+    if not indexed:
+        del primitive["indices"]
+    fan = [[corners[0], corners[k], corners[k + 1]] for k in range(1, len(corners) - 1)]
+    assert read_scan(save("a.gltf", json.dumps(tree))).triangles.tolist() == fan
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("a.gltf", '{"asset": {"version": "1.0"}, "accessors": {}}', "glTF 1"),
+        ("a.glb", b"glTF" + struct.pack("<IIII", 1, 22, 2, 0) + b"{}", "glTF 1"),
+        ("a.pcd", CLOUDS["text.pcd"].replace(b"h x y z", b"h nx ny nz"), "no fields x, y and z"),
+    ],
+    ids=range(3),
+)
+def test_what_is_whole_but_unusable_is_not_called_damaged(save, name, data, message):
+    with pytest.raises(NasionError, match=message):
+        read_scan(save(name, data))
 
 
 def test_compressed_gltf_is_refused_rather_than_read_as_zeros(save):

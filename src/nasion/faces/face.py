@@ -9,6 +9,7 @@ from nasion.arrays import Array
 from nasion.errors import NasionError
 from nasion.geometry.registration import to_frame
 from nasion.geometry.voxels import voxel_means
+from nasion.scans import Camera
 
 CROP_RADIUS_MM = 125.0
 _MOST_POINTS = 40_000
@@ -25,6 +26,7 @@ class Face:
         rotation: (3, 3) whose columns are the face's x, y and z in the scan's own axes.
         others: How many other faces were in view.
         unit_mm: Millimetres in one unit of the scan.
+        camera: The camera that it was seen with; None for a mesh or a cloud.
     """
 
     points_mm: Array
@@ -32,6 +34,7 @@ class Face:
     rotation: Array = field(default_factory=lambda: np.eye(3))
     others: int = 0
     unit_mm: float = 1.0
+    camera: Camera | None = None
 
     @classmethod
     def from_aligned(cls, points_mm: ArrayLike) -> "Face":

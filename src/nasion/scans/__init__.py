@@ -1,6 +1,7 @@
 """Files and cameras to a `Scan`."""
 
 from nasion.scans.cameras.camera import Camera
+from nasion.scans.contents import Reading
 from nasion.scans.reading import (
     SCAN_SUFFIXES,
     read_depth,
@@ -14,6 +15,7 @@ from nasion.scans.scan import Scan
 __all__ = [
     "SCAN_SUFFIXES",
     "Camera",
+    "Reading",
     "Scan",
     "read_depth",
     "read_scan",

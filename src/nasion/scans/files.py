@@ -24,10 +24,11 @@ def naming(name: FilePath) -> Iterator[None]:
     try:
         yield
     except NasionError as error:
-        raise type(error)(f"{os.fspath(name)}: {error}") from None
+        error.args = (f"{os.fspath(name)}: {error}",)
+        raise
     except OSError as error:
         cause = error.strerror or error
-        raise NasionError(f"{os.fspath(name)}: {cause}; check the path.") from None
+        raise NasionError(f"{os.fspath(name)}: {cause}; check the path.", "unreadable") from None
 
 
 @contextmanager
@@ -40,18 +41,31 @@ def decoding(kind: str) -> Iterator[None]:
     except Exception as error:
         # The library's own message may quote the file's contents, which are biometric data.
         raise NasionError(
-            f"The file is truncated, damaged or not {kind}; copy or export it again."
+            f"The file is truncated, damaged or not {kind}; copy or export it again.", "damaged"
         ) from error
+
+
+@contextmanager
+def needing_extra() -> Iterator[None]:
+    """Around the import of a library that only some kinds of file need."""
+    try:
+        yield
+    except ImportError:
+        raise NasionError(
+            'Reading this kind of file needs: pip install "nasion[recordings]"', "needs_extra"
+        ) from None
 
 
 def damaged(detail: str) -> NasionError:
     """The error for a file that breaks its format's rules."""
-    return NasionError(f"The file is damaged: {detail}; export it again.")
+    return NasionError(f"The file is damaged: {detail}; export it again.", "damaged")
 
 
 def truncated() -> NasionError:
     """The error for a file that ends early."""
-    return NasionError("The file is truncated: it ends before its data do; copy it again.")
+    return NasionError(
+        "The file is truncated: it ends before its data do; copy it again.", "truncated"
+    )
 
 
 def natural_order(text: object) -> list[str | int]:

@@ -4,8 +4,10 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TypeVar
+from typing import BinaryIO, TypeVar
 
 import numpy as np
 
@@ -13,7 +15,8 @@ from nasion.arrays import Array
 from nasion.errors import NasionError, NoFaceError
 from nasion.scans.cameras.backprojection import as_frame
 from nasion.scans.cameras.camera import Camera
-from nasion.scans.files import FilePath, file_size, naming, natural_order, open_file
+from nasion.scans.contents import Frame, Reading, Surface
+from nasion.scans.files import FilePath, file_size, naming, natural_order, needing_extra, open_file
 from nasion.scans.formats import benchmarks as datasets
 from nasion.scans.formats import depth, meshes, off, pcd, ply, tables, vrml, wavefront
 from nasion.scans.scan import Scan
@@ -37,10 +40,20 @@ _IMAGES = (".png", ".tif", ".tiff")
 _CLOUD_TABLES = (".xyz", ".xyzn", ".xyzrgb", ".pts", ".asc")
 _ANY_TABLES = (".csv", ".tsv", ".txt")
 
-FRAME_SUFFIXES = (*_IMAGES, ".raw")
+_RECORDINGS = {".bag": "ros", ".mcap": "ros", ".db3": "ros", ".mkv": "matroska", ".r3d": "record3d"}
+
+FRAME_SUFFIXES = (*_IMAGES, ".pgm", ".exr", ".raw")
 """The endings of files that can hold nothing but depth frames, and so always need a camera."""
 
-SCAN_SUFFIXES = (*_SURFACE_PARSERS, *_CLOUD_TABLES, *_ANY_TABLES, ".npy", *FRAME_SUFFIXES)
+SCAN_SUFFIXES = (
+    *_SURFACE_PARSERS,
+    *_CLOUD_TABLES,
+    *_ANY_TABLES,
+    ".npy",
+    ".npz",
+    *FRAME_SUFFIXES,
+    *_RECORDINGS,
+)
 """The endings of the names of the files that can be read, in lower case."""
 
 _LISTED_SUFFIXES = " ".join(SCAN_SUFFIXES)
@@ -49,51 +62,50 @@ _OTHER_STREAM = re.compile(
 )
 
 
-class _Surface(NamedTuple):
-    points: Array
-    triangles: Array | None = None
+def read_scan(path: FilePath, camera: Camera | Reading | None = None) -> Scan:
+    """Read a mesh, a point cloud or one depth frame.
 
-
-def read_scan(path: FilePath, camera: Camera | None = None) -> Scan:
-    """Read a mesh, a point cloud or one depth frame; only the last needs a camera.
+    A frame's camera is its recording's own, else the one given, else that of a file beside it.
 
     Raises:
         NasionError: The file cannot be read, or is a video. The message begins with `path`.
     """
+    reading = _as_reading(camera)
     with naming(path):
-        return _to_scan(_only(_contents(Path(path), camera)), camera)
+        return _to_scan(_only(_contents(Path(path), reading)), reading)
 
 
-def read_scans(path: FilePath, camera: Camera | None = None) -> Iterator[Scan]:
-    """Read a file's scan, or one at a time the frames of a video or of a folder.
+def read_scans(path: FilePath, camera: Camera | Reading | None = None) -> Iterator[Scan]:
+    """Read a file's scan, or one at a time the frames of a video, a recording or a folder.
 
     Empty frames, with which many recordings begin, are passed over unless all are empty.
     """
+    reading = _as_reading(camera)
     files: list[FilePath] = [*scan_files(path)] if os.path.isdir(path) else [path]  # noqa: PTH112
     if not files:
         raise NasionError(f"{path}: The folder holds no scan; those end in {_LISTED_SUFFIXES}.")
-    empty, any_read = None, False
+    empty, any_read = "It holds no frames.", False
     for file in files:
         with naming(file):
-            for content in _contents(Path(file), camera):
+            for content in _contents(Path(file), reading):
                 try:
-                    scan = _to_scan(content, camera)
+                    scan = _to_scan(content, reading)
                 except NoFaceError as error:
                     empty = str(error)
                 else:
                     any_read = True
                     yield scan
     if not any_read:
-        raise NoFaceError(f"{path}: {empty}")
+        raise NoFaceError(f"{path}: {empty}", "empty")
 
 
-def read_depth(path: FilePath, camera: Camera | None = None) -> Array:
+def read_depth(path: FilePath, camera: Camera | Reading | None = None) -> Array:
     """The (rows, columns) values of one depth frame as stored. A camera helps to size a .raw."""
     with naming(path):
-        content = _only(_contents(Path(path), camera))
-        if isinstance(content, _Surface):
+        content = _only(_contents(Path(path), _as_reading(camera)))
+        if isinstance(content, Surface):
             raise NasionError("This is a mesh or a point cloud; give a depth frame.")
-        return np.array(as_frame(content))
+        return np.array(as_frame(content.values))
 
 
 def scan_suffix(path: FilePath) -> str | None:
@@ -128,29 +140,56 @@ def _is_sidecar(path: Path, scan_stems: set[str]) -> bool:
     return suffix in FRAME_SUFFIXES and "depth" not in name and bool(_OTHER_STREAM.search(name))
 
 
-def _contents(path: Path, camera: Camera | None) -> Iterator[_Surface | Array]:
-    """The file's surface, or its depth frames."""
+def _as_reading(camera: Camera | Reading | None) -> Reading:
+    return camera if isinstance(camera, Reading) else Reading(camera)
+
+
+def _contents(path: Path, reading: Reading) -> Iterator[Surface | Frame]:
+    """The file's surfaces, or its depth frames with their cameras."""
+    camera = reading.camera
+    for content in _stored(path, reading):
+        frame = Frame(content) if isinstance(content, np.ndarray) else content
+        if isinstance(frame, Frame) and frame.camera is None:
+            frame = frame._replace(camera=(camera := camera or Camera.beside(path)))
+        yield frame
+
+
+def _stored(path: Path, reading: Reading) -> Iterator[Surface | Frame | Array]:
     suffix = scan_suffix(path)
     if suffix is None:
         file_size(path)
+        if path.suffix.lower() in (".jpg", ".jpeg"):
+            raise depth.jpeg_refusal()
         raise NasionError(
-            f"This kind of file cannot be read as a 3D scan; give one of {_LISTED_SUFFIXES}."
+            f"This kind of file cannot be read as a 3D scan; give one of {_LISTED_SUFFIXES}.",
+            "unsupported",
         )
-    if suffix in _IMAGES:
-        yield from depth.image_frames(path)
+    if suffix in _RECORDINGS:
+        file_size(path)
+        with needing_extra():
+            reader = import_module(f"nasion.scans.recordings.{_RECORDINGS[suffix]}")
+        yield from reader.read(path, reading.stream)
     elif suffix == ".raw":
-        yield from depth.map_raw_frames(path, camera)
+        yield from depth.map_raw_frames(path, reading.camera or Camera.beside(path))
+    elif suffix == ".exr":
+        yield depth.exr_frame(path)
     elif suffix == ".npy":
         yield from _array_contents(depth.map_array(path))
     else:
         with open_file(path) as file:
-            if suffix in _SURFACE_PARSERS:
-                yield _Surface(*_SURFACE_PARSERS[suffix](file))
+            if suffix in _IMAGES:
+                yield from depth.image_frames(file, path)
+            elif suffix == ".pgm":
+                yield depth.pgm_frame(file)
+            elif suffix == ".npz":
+                yield from _array_contents(depth.npz_array(file, reading.stream))
+            elif suffix in _SURFACE_PARSERS:
+                yield Surface(*_SURFACE_PARSERS[suffix](file))
             else:
                 yield from _array_contents(tables.parse_table(file, counted=suffix == ".pts"))
 
 
-def _array_contents(array: Array) -> Iterator[_Surface | Array]:
+def _array_contents(array: Array) -> Iterator[Surface | Array]:
     """Tell clouds, frames and videos apart by their shapes."""
     if array.ndim == 4 and array.shape[3] == 1:
         array = array[..., 0]
@@ -158,13 +197,13 @@ def _array_contents(array: Array) -> Iterator[_Surface | Array]:
         array = array[0] if array.shape[0] == 1 else array[..., 0]
     match array.shape:
         case (3, columns) if columns > 3:
-            yield _Surface(array.T)
+            yield Surface(array.T)
         case (_, columns) if 3 <= columns <= tables.MOST_CLOUD_COLUMNS:
-            yield _Surface(array[:, :3])
+            yield Surface(array[:, :3])
         case (_, _, 3 | 4) if array.dtype.itemsize == 1:
             yield array  # A picture, which is refused as such.
         case (rows, columns, 3) if columns <= 8 * rows:  # Else a batch of several clouds.
-            yield _Surface(array)
+            yield Surface(array)
         case (frames, rows, columns) if frames and min(rows, columns) > tables.MOST_CLOUD_COLUMNS:
             yield from array
         case (_, columns) if columns > tables.MOST_CLOUD_COLUMNS:
@@ -177,13 +216,20 @@ def _array_contents(array: Array) -> Iterator[_Surface | Array]:
 
 
 def _only(contents: Iterator[Item]) -> Item:
-    first, *more = itertools.islice(contents, 2)
-    if more:
-        raise NasionError("This is a video; give one frame, or read them all with read_scans.")
-    return first
+    found = list(itertools.islice(contents, 2))
+    if not found:
+        raise NoFaceError("It holds no frames.", "empty")
+    if len(found) > 1:
+        raise NasionError("This is a video; give one frame, or read it as a video.", "is_video")
+    return found[0]
 
 
-def _to_scan(content: _Surface | Array, camera: Camera | None) -> Scan:
-    if isinstance(content, _Surface):
-        return Scan.from_points(*content)
-    return Scan.from_depth(content, camera)
+def _to_scan(content: Surface | Frame, reading: Reading) -> Scan:
+    if isinstance(content, Surface):
+        unit_mm = content.unit_mm if reading.unit_mm is None else reading.unit_mm
+        scan = Scan.from_points(content.points, content.triangles, unit_mm=unit_mm)
+    else:
+        camera = content.camera
+        adjusted = reading.adjusted(camera) if isinstance(camera, Camera) else None
+        scan = Scan.from_depth(content.values, adjusted)
+    return scan if content.time_s is None else replace(scan, time_s=float(content.time_s))

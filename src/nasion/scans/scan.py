@@ -19,6 +19,7 @@ from nasion.scans.cameras.backprojection import (
     rays,
 )
 from nasion.scans.cameras.camera import Camera
+from nasion.scans.cameras.lens import ray_lengths, undistorted
 
 # Points that lie this many times their own spread from zero lose detail in float32.
 _FAR_OUT = 100.0
@@ -38,6 +39,7 @@ class Scan:
         camera: The camera of a depth frame, whose points are in millimetres with the camera at
             zero, x right, y down and z away. None for meshes and clouds.
         origin: (3,) float64, zero unless the source lies too far out for float32.
+        time_s: When a recording's frame was taken, on that recording's clock; else None.
     """
 
     values: Array
@@ -45,6 +47,7 @@ class Scan:
     unit_mm: float | None = None
     camera: Camera | None = None
     origin: Array = field(default_factory=lambda: np.zeros(3))
+    time_s: float | None = None
 
     def __post_init__(self) -> None:
         if self.camera and self.values.shape != (self.camera.height, self.camera.width):
@@ -56,7 +59,9 @@ class Scan:
 
         A frame's are worked out on first use, since finding its face needs only a few of them.
         """
-        return backproject(self.values, *rays(self.camera)) if self.camera else self.values
+        if self.camera is None:
+            return self.values
+        return undistorted(backproject(self.values, *rays(self.camera)), self.camera)
 
     @property
     def point_count(self) -> int:
@@ -75,7 +80,7 @@ class Scan:
 
         Args:
             xyz: (N, 3) points, or an organised (rows, columns, 3) cloud. Points that are not
-                finite are dropped with their triangles, as are an organised cloud's zeros.
+                finite are dropped with their triangles, as are zeros that mark holes.
             triangles: (T, 3) rows of `xyz`, counted from 0.
             unit_mm: Millimetres in one unit, if known.
         """
@@ -88,7 +93,9 @@ class Scan:
         organised, points = points.ndim == 3, points.reshape(-1, 3)
         faces = _checked_triangles(triangles, len(points))
 
-        points, faces = _without_holes(points, faces, zero_is_hole=organised and faces is None)
+        points, faces = _without_holes(
+            points, faces, zero_is_hole=(organised and faces is None) or _many_zeros(points)
+        )
         origin = _origin(points)
         points = np.array(points - origin if origin.any() else points, np.float32, order="C")
         faces = None if faces is None or not len(faces) else faces
@@ -104,19 +111,21 @@ class Scan:
         frame = as_frame(_numbers(depth, "depth values"))
         if not isinstance(camera, Camera):
             raise NasionError(
-                "A depth frame needs its camera, since size is part of identity. Give a preset "
-                "(--camera kinect-v2), an intrinsics file (--camera intrinsics.json, holding at "
-                'least {"fx": 365, "fy": 365}) or, in Python, camera=Camera.load("kinect-v2"). '
-                "Over HTTP, send the field camera or intrinsics. "
-                f"The presets are {', '.join(Camera.presets())}."
+                "A depth frame needs its camera, since size is part of identity. Give its "
+                'calibration file, holding at least {"fx": 365, "fy": 365}, or one of the presets '
+                f"{', '.join(Camera.presets())}.",
+                "needs_camera",
             )
         camera = camera.for_frame(*frame.shape)
         unit_mm = depth_unit_mm(frame, camera.depth_unit_mm)
         depth_mm = in_millimetres(frame, unit_mm)
+        if camera.along_ray:
+            depth_mm /= ray_lengths(camera)
         if not count_readings(depth_mm):
             raise NoFaceError(
                 "The frame is empty: no pixel has a depth reading; check that the face is "
-                "within the camera's range and capture it again."
+                "within the camera's range and capture it again.",
+                "empty",
             )
         return cls(depth_mm, None, 1.0, replace(camera, depth_unit_mm=unit_mm))
 
@@ -147,6 +156,12 @@ def _checked_triangles(triangles: ArrayLike | None, point_count: int) -> Array |
     return np.ascontiguousarray(faces, np.int32)
 
 
+def _many_zeros(points: Array) -> bool:
+    """Whether more points lie at zero than the triangles of one vertex could put there."""
+    sample = points[:: len(points) // 20_000 + 1]
+    return np.count_nonzero(~sample.any(axis=1)) > max(24, len(sample) // 500)
+
+
 def _without_holes(
     points: Array, faces: Array | None, *, zero_is_hole: bool
 ) -> tuple[Array, Array | None]:
@@ -158,7 +173,7 @@ def _without_holes(
     if zero_is_hole:
         keep[keep] = points[keep].any(axis=1)
     if not keep.any():
-        raise NoFaceError("The scan is empty: it has no valid point; capture it again.")
+        raise NoFaceError("The scan is empty: it has no valid point; capture it again.", "empty")
     if faces is not None:
         new_row = np.cumsum(keep, dtype=np.int32) - 1
         faces = new_row[faces[keep[faces].all(axis=1)]]

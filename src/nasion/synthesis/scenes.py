@@ -96,7 +96,7 @@ def shoot(
     focal = distance_mm / sensor.pixel_mm
     rows, columns = shape or (int(230 / sensor.pixel_mm), int(200 / sensor.pixel_mm))
     middle = rotation @ (0.0, 0.0, -50.0) / sensor.pixel_mm + rng.uniform(-0.5, 0.5, 3)
-    camera = Camera(focal, focal, columns / 2 - middle[0], rows / 2 - middle[1], depth_unit_mm=1.0)
+    camera = Camera(focal, focal, columns / 2 - middle[0], rows / 2 - middle[1], 1.0, is_crop=True)
     scene = subject.moved(rotation, place)
     exact = render_depth(
         *(props.join([scene, *around]) if around else scene), camera, (rows, columns)

@@ -84,7 +84,7 @@ def test_the_nearest_of_two_faces_is_taken_and_enrolment_refuses(recognizer):
         (lambda: Scan.from_points(cloud(0, 9.0)), "too sparse"),
         (lambda: shot(distance_mm=2500.0, pixel_mm=6.5).scan(), "too far"),
         (lambda: shot(yaw=76).scan(), "turned too far"),
-        (lambda: Scan.from_points(cloud() / 25.4), "fits no unit"),
+        (lambda: Scan.from_points(cloud() / 25.4), "in inches"),
         (lambda: Scan.from_points(cloud() / 250), "fits no unit"),
         (lambda: Scan.from_points(np.ones((5000, 3))), "No face"),
         (lambda: Scan.from_points(cloud() * 1e8), "fits no unit"),

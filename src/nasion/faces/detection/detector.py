@@ -29,6 +29,7 @@ _PROPOSAL_NETWORK, _VERIFIER = "guess", "verdict"  # Their files' names.
 # Log-odds. Once one face is sure, only likely proposals are followed up.
 _LEAST_PROPOSAL, _LEAST_FURTHER_PROPOSAL = -4.0, -1.0
 _LEAST_FACE, _SURE_FACE = 3.0, 5.0
+_LEAST_FOLLOWED_FACE = 1.0  # The verifier's alone.
 _MOST_PROPOSALS = 16
 _LEAST_MOVE = 1.0
 _FACES_APART_MM = 110.0
@@ -78,6 +79,14 @@ def detect(voxels: Voxels, *, from_camera: bool) -> list[Detection]:
         if all(apart(face, surer) for surer in faces):
             faces.append(face)
     return faces
+
+
+def follow(voxels: Voxels, rotation: Array, origin_mm: Array) -> Detection | None:
+    """The face that lies within about 25 mm and 25° of a known pose, if the verifier sees one."""
+    face, moved = _verify(voxels, Detection(rotation, origin_mm, 0.0), _SCALES_MM)
+    if moved:
+        face = max(face, _verify(voxels, moved, _SCALES_MM[2:])[0], key=lambda f: f.log_odds)
+    return face if face.log_odds > _LEAST_FOLLOWED_FACE else None
 
 
 def _verify(

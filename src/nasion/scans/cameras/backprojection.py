@@ -24,7 +24,8 @@ def as_frame(depth: Array) -> Array:
     if depth.ndim == 3 and depth.shape[2] in (3, 4):
         raise NasionError(
             "The frame has colour channels, so it is a photograph or colourised depth; give "
-            "the depth values themselves, one number a pixel."
+            "the depth values themselves, one number a pixel.",
+            "not_depth",
         )
     if depth.ndim != 2 or not depth.size:
         raise NasionError(f"The depth has shape {depth.shape}; give one (rows, columns) frame.")
@@ -37,7 +38,8 @@ def depth_unit_mm(frame: Array, stated_mm: float | None) -> float:
     if frame.dtype.itemsize == 1 and (stated_mm or 1.0) <= 1.0:
         raise NasionError(
             "The frame has 8 bits a pixel, so it is a picture of depth and has lost its scale; "
-            "save the depth as a 16-bit PNG or as .npy."
+            "save the depth as a 16-bit PNG or as .npy.",
+            "not_depth",
         )
     if frame.dtype.kind != "f":
         return stated_mm or 1.0
@@ -55,7 +57,8 @@ def depth_unit_mm(frame: Array, stated_mm: float | None) -> float:
         return stated_mm or 1.0
     raise NasionError(
         f"The depth unit is unclear: near values of about {near:.0f} suit neither metres nor "
-        "millimetres. State the camera's depth_unit_mm, 10 for centimetres."
+        "millimetres. State the depth unit, 10 mm for centimetres, or convert disparity to depth.",
+        "wrong_depth_unit",
     )
 
 

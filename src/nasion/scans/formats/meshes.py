@@ -1,6 +1,6 @@
 """STL and glTF, which trimesh reads once their sizes have been checked.
 
-trimesh is given no resolver, so a file cannot make it open anything else.
+trimesh opens nothing itself: it is handed the buffers that lie in a glTF's own folder.
 """
 
 import io
@@ -8,14 +8,17 @@ import itertools
 import json
 import re
 import struct
+from pathlib import Path
 from typing import Any, BinaryIO
+from urllib.parse import unquote
 
 import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
 from nasion.scans import limits
-from nasion.scans.files import damaged, decoding, read_exactly, to_text, truncated
+from nasion.scans.files import damaged, decoding, open_file, read_exactly, to_text, truncated
+from nasion.scans.formats.numerals import fans
 
 _STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "V36"), ("colour", "<u2")])
 
@@ -58,13 +61,23 @@ def parse_gltf(file: BinaryIO) -> tuple[Array, Array | None]:
     start = file.read(20)
     with decoding("glTF 2"):
         if binary := start.startswith(b"glTF"):
-            length, json_length = struct.unpack_from("<II", start, 8)
+            version, length, json_length = struct.unpack_from("<III", start, 4)
             if max(length, json_length) > size:
                 raise truncated()
-        _check_gltf(json.loads(file.read(json_length) if binary else start + file.read()), size)
-        file.seek(0)
+        tree = json.loads(file.read(json_length) if binary else start + file.read())
+        if (binary and version < 2) or isinstance(tree.get("accessors"), dict):
+            raise NasionError("This is glTF 1; export it as glTF 2.", "unsupported")
+        buffers = _buffers_beside(tree, Path(file.name).parent)
+        _check_gltf(tree, size + sum(map(len, buffers.values())))
+        _mark_fans(tree)
+        data = json.dumps(tree).encode()
+        if binary:
+            data, rest = data + b" " * (-len(data) % 4), file.read(length - 20 - json_length)
+            lengths = struct.pack("<II", 20 + len(data) + len(rest), len(data))
+            data = start[:8] + lengths + b"JSON" + data + rest
         # Whole trimesh objects would copy each array several times, in double precision.
-        scene = (load_glb if binary else load_gltf)(file, resolver=None, skip_materials=True)
+        load: Any = load_glb if binary else load_gltf
+        scene = load(io.BytesIO(data), resolver=buffers, skip_materials=True)
         graph, parts = SceneGraph(scene["base_frame"]), []
         for edge in scene["graph"]:
             graph.update(**edge)
@@ -74,19 +87,50 @@ def parse_gltf(file: BinaryIO) -> tuple[Array, Array | None]:
                 vertices = part["vertices"]
                 if not np.array_equal(transform, np.eye(4)):
                     vertices = vertices @ transform[:3, :3].T + transform[:3, 3]
-                parts.append((vertices, part.get("faces")))
+                parts.append((vertices, _faces(part)))
     return join_parts(parts)
 
 
+def _buffers_beside(tree: dict[str, Any], folder: Path) -> dict[str, bytes]:
+    """The files that a scene names, which must lie in its own folder."""
+    buffers, room = {}, limits.MAX_FILE_BYTES
+    for uri in {buffer.get("uri", "data:") for buffer in tree.get("buffers", [])}:
+        if uri.startswith("data:"):
+            continue
+        path = (folder / unquote(uri)).resolve()
+        if path.parent != folder.resolve() or not path.is_file():
+            raise NasionError(
+                f"The glTF keeps its mesh in another file, {uri!r:.80}, which is not beside it; "
+                "give the two together, or export one .glb file.",
+                "missing_file",
+            )
+        with open_file(path, room) as file:
+            buffers[uri] = file.read()
+        room -= len(buffers[uri])
+    return buffers
+
+
+def _mark_fans(tree: dict[str, Any]) -> None:
+    """trimesh skips triangle fans, so each becomes points, with its corners as an attribute."""
+    for primitive in (p for mesh in tree.get("meshes", []) for p in mesh["primitives"]):
+        if primitive.get("mode") == 6:
+            attributes, primitive["mode"] = primitive["attributes"], 0
+            attributes["_FAN"] = primitive.pop("indices", attributes["POSITION"])
+
+
+def _faces(part: dict[str, Any]) -> Array | None:
+    if (fan := part.get("vertex_attributes", {}).get("_FAN")) is None:
+        return part.get("faces")
+    count = len(part["vertices"])
+    return fans(np.arange(count) if fan.dtype.kind == "f" else fan.ravel(), count)
+
+
 def _check_gltf(tree: dict[str, Any], file_bytes: int) -> None:
-    """Refuse a scene that is kept elsewhere, or that would grow far past its file's size."""
-    if any(not b.get("uri", "data:").startswith("data:") for b in tree.get("buffers", [])):
-        raise NasionError(
-            "The glTF keeps its mesh in another file, which is never opened; "
-            "export it as one .glb file."
-        )
+    """Refuse a scene that is compressed, or that would grow far past its files' size."""
     if any(re.search("draco|meshopt", name) for name in tree.get("extensionsRequired", [])):
-        raise NasionError("The glTF's mesh is compressed; export it without Draco or meshopt.")
+        raise NasionError(
+            "The glTF's mesh is compressed; export it without Draco or meshopt.", "unsupported"
+        )
     accessors, nodes = tree.get("accessors", []), tree.get("nodes", [])
     meshes = [mesh["primitives"] for mesh in tree.get("meshes", [])]
     placed = [meshes[node["mesh"]] for node in nodes if "mesh" in node]

@@ -9,6 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from nasion.arrays import Array
+from nasion.errors import NasionError
 from nasion.geometry.jit import checked_kernel
 from nasion.scans import limits
 from nasion.scans.files import damaged, decoding, read_exactly, read_header, truncated
@@ -26,6 +27,12 @@ def parse_pcd(file: BinaryIO) -> tuple[Array, None]:
         count = int(header["POINTS"][0]) if "POINTS" in header else int(header["WIDTH"][0]) * rows
         limits.check_counts(count)
         names = header["FIELDS"]
+        if not {"x", "y", "z"} <= set(names):
+            raise NasionError(
+                "It has no fields x, y and z, so it holds features or normals and no positions; "
+                "give the cloud that they were computed from.",
+                "not_depth",
+            )
         repeats = np.array(header.get("COUNT", [1] * len(names)), np.uint16).astype(np.int64)
         sizes = np.array(header["SIZE"], np.uint8) * repeats
         axes = [names.index(axis) for axis in "xyz"]

@@ -1,0 +1,1 @@
+"""Recordings, which carry their own camera and times. Their libraries are in an extra."""
