@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from nasion.cli.advice import advised
 from nasion.cli.options import FAILURE, say, warn
 from nasion.errors import NasionError
 
@@ -69,7 +70,7 @@ def main() -> None:
     try:
         app(prog_name="nasion")
     except (NasionError, OSError) as error:
-        warn(f"Error: {error}")
+        warn(f"Error: {advised(error)}")
         sys.exit(FAILURE)
     except Exception:
         sys.excepthook(*sys.exc_info())

@@ -3,30 +3,33 @@
 import io
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nasion.cli.inputs import reads_scans
 from nasion.cli.options import (
     FAILURE,
     NO_MATCH,
-    CameraOption,
     JsonOption,
     ModelOption,
     OverwriteOption,
     RateOption,
     evidence,
-    load_camera,
     progress,
     report,
     say,
     say_json,
+    seen_with,
     template_of,
     warn,
 )
 from nasion.errors import NasionError
 from nasion.files import check_output, write_output
 from nasion.parallel import try_each_forked
+
+if TYPE_CHECKING:
+    from nasion.scans import Reading
 
 ScanArgument = Annotated[Path, typer.Argument(help="A mesh, a cloud or a depth frame.")]
 
@@ -51,15 +54,17 @@ def demo(
     say(f"Wrote {picture}")
 
 
+@reads_scans
 def inspect(
     path: ScanArgument,
     picture: Annotated[
         Path | None, typer.Option(help="Write the scan, its nose tip and the aligned face.")
     ] = None,
-    camera_name: CameraOption = None,
     model: ModelOption = "default",
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
+    *,
+    reading: "Reading",
 ) -> None:
     """Say where the face is in a scan, and how good it is."""
     from nasion.faces import find_face
@@ -67,7 +72,7 @@ def inspect(
     from nasion.recognition import Recognizer
     from nasion.scans import read_scan
 
-    scan = read_scan(path, load_camera(camera_name))
+    scan = read_scan(path, reading)
     face = find_face(scan)
     quality = Recognizer(model).embed(face).quality
     if picture is not None:
@@ -76,13 +81,17 @@ def inspect(
     if as_json:
         place = {"nose_tip_mm": face.nose_tip_mm.tolist(), "rotation": face.rotation.tolist()}
         counts = {"points": scan.point_count, "face_points": len(face.points_mm)}
+        cameras = {"cameras": [str(face.camera)] if face.camera else []}
         say_json(
-            place | counts | {"unit_mm": face.unit_mm, "others": face.others, "quality": quality}
+            place
+            | counts
+            | cameras
+            | {"unit_mm": face.unit_mm, "others": face.others, "quality": quality}
         )
         return
     say(f"Points:       {scan.point_count:,}, of which the face has {len(face.points_mm):,}")
     if camera := scan.camera:
-        say(f"Focal length: {camera.fx:g} × {camera.fy:g} pixels")
+        say(f"Camera:       {camera}")
     say(f"Unit:         {face.unit_mm:g} mm")
     say(f"Nose tip:     {', '.join(f'{x:.1f}' for x in face.nose_tip_mm)} mm")
     say(f"Looks toward: {', '.join(f'{x:.2f}' for x in face.rotation[:, 2])}")
@@ -90,34 +99,44 @@ def inspect(
     say(f"Quality:      {quality:.2f}")
 
 
+@reads_scans
 def compare(
     first: ScanArgument,
     second: ScanArgument,
-    camera_name: CameraOption = None,
     model: ModelOption = "default",
     rate: RateOption = 1e-3,
     as_json: JsonOption = False,
+    *,
+    reading: "Reading",
 ) -> None:
     """Say whether two scans show the same person. The exit status is 1 if not."""
     from nasion.recognition import Recognizer
 
-    camera, recognizer = load_camera(camera_name), Recognizer(model, false_match_rate=rate)
-    (a, a_left), (b, b_left) = (template_of([path], camera, recognizer) for path in (first, second))
+    recognizer = Recognizer(model, false_match_rate=rate)
+    (a, a_notes), (b, b_notes) = (
+        template_of([path], reading, recognizer) for path in (first, second)
+    )
     result = recognizer.compare(a, b)
-    notes = {"others": max(a.others, b.others), "left_out": a_left + b_left}
+    notes = {key: list(dict.fromkeys(a_notes[key] + b_notes[key])) for key in a_notes}
     answer = "Match" if result.match else "No match"
-    report(as_json, asdict(result) | notes, f"{answer} ({evidence(result)})")
+    report(
+        as_json,
+        asdict(result) | {"others": max(a.others, b.others)} | notes,
+        f"{answer} ({evidence(result)}){seen_with(notes['cameras'])}",
+    )
     raise typer.Exit(0 if result.match else NO_MATCH)
 
 
+@reads_scans
 def embed(
     scans: Annotated[list[Path], typer.Argument(help="Scans, videos or folders of frames.")],
     out: Annotated[Path, typer.Option("--out", help="The .npz file to write.")],
-    camera_name: CameraOption = None,
     model: ModelOption = "default",
     rate: RateOption = 1e-3,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
+    *,
+    reading: "Reading",
 ) -> None:
     """Write each scan's template, as a vector and packed whole, to an .npz file."""
     import numpy as np
@@ -127,17 +146,19 @@ def embed(
     if out.suffix != ".npz":
         raise NasionError(f"--out must name an .npz file, not {out}.")
     check_output(out, overwrite=overwrite)
-    camera, recognizer = load_camera(camera_name), Recognizer(model, false_match_rate=rate)
-    outcomes = try_each_forked(lambda path: template_of([path], camera, recognizer)[0], scans)
-    done, failed = [], []
+    recognizer = Recognizer(model, false_match_rate=rate)
+    outcomes = try_each_forked(lambda path: template_of([path], reading, recognizer), scans)
+    done, failed, cameras = [], [], dict[str, None]()
     for path, outcome in zip(scans, progress(outcomes, "Embedding", len(scans)), strict=True):
         if isinstance(outcome, NasionError):
             warn(outcome)
-            failed.append({"scan": str(path), "error": str(outcome)})
+            failed.append({"scan": str(path), "error": str(outcome), "reason": outcome.reason})
         else:
-            threshold = recognizer.compare(outcome, outcome).threshold
-            packed = np.frombuffer(outcome.to_bytes(), np.uint8)
-            done.append((str(path), outcome.vector, outcome.quality, threshold, packed))
+            template, notes = outcome
+            cameras |= dict.fromkeys(notes["cameras"])
+            threshold = recognizer.compare(template, template).threshold
+            packed = np.frombuffer(template.to_bytes(), np.uint8)
+            done.append((str(path), template.vector, template.quality, threshold, packed))
     if done:
         paths, vectors, qualities, thresholds, templates = map(np.array, zip(*done, strict=True))
         content = io.BytesIO()
@@ -152,7 +173,7 @@ def embed(
         )
         write_output(out, content.getvalue(), overwrite=overwrite)
     if as_json:
-        say_json({"embedded": len(done), "failed": failed})
+        say_json({"embedded": len(done), "failed": failed, "cameras": list(cameras)})
     elif done:
-        say(f"Wrote {len(done)} of {len(scans)} templates to {out}")
+        say(f"Wrote {len(done)} of {len(scans)} templates to {out}{seen_with(list(cameras))}")
     raise typer.Exit(FAILURE if failed else 0)

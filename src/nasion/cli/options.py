@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from nasion.cli.advice import advised
 from nasion.errors import NoFaceError
 
 if TYPE_CHECKING:
     from nasion.gallery import Candidate
     from nasion.recognition import Comparison, Recognizer, Template
-    from nasion.scans import Camera
+    from nasion.scans import Camera, Reading
 
 Item = TypeVar("Item")
 
@@ -28,7 +29,7 @@ FAILURE = 2
 CameraOption = Annotated[
     str | None,
     typer.Option(
-        "--camera", help="For depth frames: a preset such as kinect-v2, or an intrinsics file."
+        "--camera", help="For depth frames: a preset such as kinect-v2, or a calibration file."
     ),
 ]
 ModelOption = Annotated[str, typer.Option("--model", help="A shipped model's name, or a file.")]
@@ -60,9 +61,9 @@ def load_camera(name: str | None) -> "Camera | None":
 
 
 def template_of(
-    paths: Sequence[Path], camera: "Camera | None", recognizer: "Recognizer"
-) -> "tuple[Template, list[str]]":
-    """The fusion of the files' usable frames, and those that did not fit the rest.
+    paths: Sequence[Path], reading: "Reading", recognizer: "Recognizer"
+) -> "tuple[Template, dict[str, list[str]]]":
+    """The fusion of the files' usable frames, and notes: the `cameras` used, and frames `left_out`.
 
     It gives notice of every file, frame and person that is left out.
 
@@ -70,15 +71,16 @@ def template_of(
         NoFaceError: No file has a face.
         MixtureError: They show more than one person.
     """
-    from nasion.gallery.frames import fuse_frames, listed, map_frames
+    from nasion.gallery.frames import fuse_frames, listed, map_with_cameras
 
-    frames, refusals = [], []
+    frames, refusals, cameras = [], [], []
     for path in paths:
         try:
-            frames += (found := map_frames(recognizer.embed, path, camera))
+            found, used = map_with_cameras(recognizer.embed, path, reading)
         except NoFaceError as error:
             refusals.append(error)
             continue
+        frames, cameras = frames + found, cameras + used
         if any(template.others for _, template in found):
             warn(f"{path}: Other faces were in view; this is about the nearest.")
     if not frames:
@@ -88,7 +90,12 @@ def template_of(
     fused = fuse_frames(recognizer, frames)
     if left_out := [frames[position][0] for position in fused.left_out]:
         warn(f"Left out for not looking like the other scans: {listed(left_out)}.")
-    return fused, left_out
+    return fused, {"left_out": left_out, "cameras": list(dict.fromkeys(cameras))}
+
+
+def seen_with(cameras: Sequence[str]) -> str:
+    """What follows an answer, to say which cameras its depth frames were read with."""
+    return f" [{'; '.join(cameras)}]" if cameras else ""
 
 
 def evidence(result: "Comparison | Candidate") -> str:
@@ -125,7 +132,7 @@ def report(as_json: bool, value: object, text: str) -> bool:
 
 def warn(text: object) -> None:
     """Print a notice or an error to standard error."""
-    _echo(printable(text), err=True)
+    _echo(printable(advised(text)), err=True)
 
 
 def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:

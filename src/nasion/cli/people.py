@@ -12,25 +12,26 @@ import typer
 
 from nasion.cli.gallery import GalleryModelOption, GalleryOption, NameArgument, open_gallery
 from nasion.cli.gallery.opening import ForceOption
+from nasion.cli.inputs import reads_scans
 from nasion.cli.options import (
     FAILURE,
     NO_MATCH,
-    CameraOption,
     JsonOption,
     RateOption,
     evidence,
-    load_camera,
     progress,
     report,
     say_json,
+    seen_with,
     template_of,
     warn,
 )
-from nasion.errors import MixtureError, NasionError, NoFaceError
+from nasion.errors import MixtureError, NasionError
 from nasion.parallel import try_each, try_each_forked
 
 if TYPE_CHECKING:
     from nasion.gallery import Enrolment, Gallery, Identification, Sample
+    from nasion.scans import Reading
 
 ScansArgument = Annotated[list[Path], typer.Argument(help="Scans, videos or folders of frames.")]
 
@@ -40,6 +41,7 @@ def register(app: typer.Typer) -> None:
         app.command()(command)
 
 
+@reads_scans
 def enroll(
     location: GalleryOption,
     name: Annotated[str | None, typer.Argument(help="The person's name.")] = None,
@@ -51,12 +53,13 @@ def enroll(
         bool, typer.Option("--replace", help="Erase the scans that the person has.")
     ] = False,
     force: ForceOption = False,
-    camera_name: CameraOption = None,
     model: GalleryModelOption = None,
     as_json: JsonOption = False,
+    *,
+    reading: "Reading",
 ) -> None:
     """Store a new person, or more scans of an enrolled one."""
-    from nasion.gallery.frames import map_frames
+    from nasion.gallery.frames import map_with_cameras
     from nasion.gallery.names import clean_name
     from nasion.scans.reading import FRAME_SUFFIXES, read_scans, scan_suffix
 
@@ -68,22 +71,24 @@ def enroll(
         files, failed = [(clean_name(name), path) for path in scans], False
     else:
         raise NasionError("Give a name and its scans, or else --folder with a subfolder a person.")
-    camera = load_camera(camera_name)
-    if camera is None and all(scan_suffix(path) in FRAME_SUFFIXES for _, path in files):
-        next(read_scans(files[0][1]))  # Says once that they need a camera, and makes no gallery.
+    if reading.camera is None and all(scan_suffix(path) in FRAME_SUFFIXES for _, path in files):
+        next(read_scans(files[0][1], reading))  # Asks once for a camera, and makes no gallery.
 
     with open_gallery(location, model, create=True) as gallery:
         _ = gallery.recognizer  # Loaded once, and a wrong model is refused once.
-        outcomes = try_each_forked(lambda file: map_frames(gallery.sample, file[1], camera), files)
+        outcomes = try_each_forked(
+            lambda file: map_with_cameras(gallery.sample, file[1], reading), files
+        )
         finished = zip(files, progress(outcomes, "Enrolling", len(files)), strict=True)
         for person, group in groupby(finished, key=lambda pair: pair[0][0]):
             samples: list[tuple[Path, Sample]] = []
-            whole = True
+            whole, cameras = True, dict[str, None]()
             for (_, path), outcome in group:
                 if isinstance(outcome, NasionError):
                     failed, whole = _fail(as_json, outcome, name=person, scan=str(path)), False
                 else:
-                    samples += [(path, dataclasses.replace(s, source=at)) for at, s in outcome]
+                    samples += [(path, dataclasses.replace(s, source=at)) for at, s in outcome[0]]
+                    cameras |= dict.fromkeys(outcome[1])
             if not samples:
                 continue
             try:
@@ -94,10 +99,11 @@ def enroll(
                 failed = _fail(as_json, f"{person}: {error}", name=person)
                 continue
             failed |= _loses_a_file(samples, done.left_out)
-            _report_enrolment(done, as_json)
+            _report_enrolment(done, list(cameras), as_json)
     raise typer.Exit(FAILURE if failed else 0)
 
 
+@reads_scans
 def identify(
     scans: ScansArgument,
     location: GalleryOption,
@@ -105,53 +111,54 @@ def identify(
     fuse: Annotated[
         bool, typer.Option("--fuse", help="The scans show one person; give one answer.")
     ] = False,
-    camera_name: CameraOption = None,
     model: GalleryModelOption = None,
     rate: RateOption = 1e-3,
     as_json: JsonOption = False,
+    *,
+    reading: "Reading",
 ) -> None:
     """Say who each scan shows. The exit status is 1 if any is unknown."""
-    camera = load_camera(camera_name)
     probes = [scans] if fuse else [[path] for path in scans]
     failed = unknown = False
     with open_gallery(location, model, rate) as gallery:
         recognizer = gallery.recognizer
 
-        def search(paths: list[Path]) -> "tuple[Identification, list[str]]":
-            template, left_out = template_of(paths, camera, recognizer)
-            return gallery.identify(template, top), left_out
+        def search(paths: list[Path]) -> "tuple[Identification, dict[str, list[str]]]":
+            template, notes = template_of(paths, reading, recognizer)
+            return gallery.identify(template, top), notes
 
         for paths, outcome in zip(probes, try_each(search, probes), strict=True):
             label = " + ".join(map(str, paths))
             if isinstance(outcome, NasionError):
                 failed = _fail(as_json, outcome, scan=label, name=None)
                 continue
-            found, left_out = outcome
+            found, notes = outcome
             unknown |= found.name is None
-            answer = {"scan": label} | asdict(found) | {"left_out": left_out}
-            report(as_json, answer, f"{label}: {_describe(found)}")
+            answer = {"scan": label} | asdict(found) | notes
+            report(as_json, answer, f"{label}: {_describe(found)}{seen_with(notes['cameras'])}")
     raise typer.Exit(FAILURE if failed else NO_MATCH if unknown else 0)
 
 
+@reads_scans
 def verify(
     name: NameArgument,
     scans: ScansArgument,
     location: GalleryOption,
-    camera_name: CameraOption = None,
     model: GalleryModelOption = None,
     rate: RateOption = 1e-3,
     as_json: JsonOption = False,
+    *,
+    reading: "Reading",
 ) -> None:
     """Say whether a scan, or several fused, shows this person. The exit status is 1 if not."""
-    camera = load_camera(camera_name)
     with open_gallery(location, model, rate) as gallery:
-        template, left_out = template_of(scans, camera, gallery.recognizer)
+        template, notes = template_of(scans, reading, gallery.recognizer)
         result = gallery.verify(name, template)
     answer = f"This is {name}" if result.match else f"This does not match {name}"
     if result.expired:
         answer = f"The enrolment of {name} has expired"
-    value = {"name": name} | asdict(result) | {"left_out": left_out}
-    report(as_json, value, f"{answer} ({evidence(result)}).")
+    value = {"name": name} | asdict(result) | notes
+    report(as_json, value, f"{answer} ({evidence(result)}).{seen_with(notes['cameras'])}")
     raise typer.Exit(0 if result.match else NO_MATCH)
 
 
@@ -201,19 +208,19 @@ def _loses_a_file(samples: "list[tuple[Path, Sample]]", left_out: Sequence[int])
 def _fail(as_json: bool, error: object, **about: str | None) -> bool:
     warn(error)
     if as_json:
-        cause = {"reason": error.reason} if isinstance(error, NoFaceError) else {}
+        cause = {"reason": error.reason} if isinstance(error, NasionError) else {}
         say_json(about | cause | {"error": str(error)})
     return True
 
 
-def _report_enrolment(done: "Enrolment", as_json: bool) -> None:
+def _report_enrolment(done: "Enrolment", cameras: list[str], as_json: bool) -> None:
     for warning in done.warnings:
         warn(f"{done.name}: {warning}")
     counts = f"{done.added} new, {done.scans} in all"
     report(
         as_json,
-        asdict(done),
-        f"Enrolled {done.name} (scans: {counts}; quality {done.quality:.2f}).",
+        asdict(done) | {"cameras": cameras},
+        f"Enrolled {done.name} (scans: {counts}; quality {done.quality:.2f}).{seen_with(cameras)}",
     )
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from nasion.errors import MixtureError, NasionError, NoFaceError
 from nasion.recognition import Recognizer, Template
-from nasion.scans import Camera, Scan, read_scans, scan_files
+from nasion.scans import Camera, Reading, Scan, read_scans, scan_files
 
 Result = TypeVar("Result")
 
@@ -16,7 +16,7 @@ _MOST_LISTED = 8
 
 
 def map_frames(
-    job: Callable[[Scan], Result], path: Path, camera: Camera | None, name: str = ""
+    job: Callable[[Scan], Result], path: Path, camera: Camera | Reading | None, name: str = ""
 ) -> list[tuple[str, Result]]:
     """What messages call each frame in which the job finds a face, and job(frame).
 
@@ -39,6 +39,21 @@ def map_frames(
     return results
 
 
+def map_with_cameras(
+    job: Callable[[Scan], Result], path: Path, camera: Camera | Reading | None, name: str = ""
+) -> tuple[list[tuple[str, Result]], list[str]]:
+    """`map_frames`, and a description of each camera that its results were seen with."""
+    cameras: dict[str, str] = {}  # One for each source, since focus moves between frames.
+
+    def noting(scan: Scan) -> Result:
+        result = job(scan)
+        if scan.camera:
+            cameras.setdefault(scan.camera.source, str(scan.camera))
+        return result
+
+    return map_frames(noting, path, camera, name), list(cameras.values())
+
+
 def fuse_frames(recognizer: Recognizer, frames: Sequence[tuple[str, Template]]) -> Template:
     """`recognizer.fuse`, with a refusal that names the frames of each person.
 
@@ -58,7 +73,7 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _frames(path: Path, camera: Camera | None, name: str) -> Iterator[tuple[str, Scan]]:
+def _frames(path: Path, camera: Camera | Reading | None, name: str) -> Iterator[tuple[str, Scan]]:
     if path.is_dir() and (files := scan_files(path)):
         for file in files:
             with suppress(NoFaceError):  # Recordings often begin with empty frames.

@@ -5,14 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from nasion.errors import NoFaceError
+from nasion.faces.average import STEP_MM, average_face, halved
+from nasion.faces.detection.detector import Detection
 from nasion.faces.detection.search import MAX_SPACING_MM, reach_mm, search, span
+from nasion.faces.face import CROP_RADIUS_MM
+from nasion.geometry.radial import splat
+from nasion.geometry.registration import to_frame
 from nasion.scans import Camera, Scan
 
 _CORE_AREA_MM2 = 7000.0  # About how much a camera sees within 60 mm of the nose tip.
 LEAST_POINTS = int(_CORE_AREA_MM2 / MAX_SPACING_MM**2)
 
 _DEPTH_UNITS_MM = (0.1, 0.125, 0.2, 0.25, 1.0, 10.0)
-_CLOSE_LOG_ODDS = 2.0
+_CLOSE = 1.3
 _INCH_MM = 25.4
 
 
@@ -37,10 +42,24 @@ def why_no_face(scan: Scan) -> NoFaceError:
 
 
 def _ranked(scan: Scan, scales: list[float]) -> list[float]:
-    """The scale at which a face shows best, and the runner-up if it is close."""
-    scores = {scale: faces[0].log_odds for scale in scales if (faces := search(scan, scale))}
-    best = sorted(scores, key=lambda scale: -scores[scale])[:2]
-    return [scale for scale in best if scores[scale] > scores[best[0]] - _CLOSE_LOG_ODDS]
+    """Of the scales at which a face shows, the best fitting, and the runner-up if it is close.
+
+    The detector is trained to tolerate size, so its own score cannot tell 0.2 from 0.25.
+    """
+    misfits = {s: _misfit_mm(scan, s, faces[0]) for s in scales if (faces := search(scan, s))}
+    best = sorted(misfits, key=lambda scale: misfits[scale])[:2]
+    return [scale for scale in best if misfits[scale] <= _CLOSE * misfits[best[0]]]
+
+
+def _misfit_mm(scan: Scan, scale: float, face: Detection) -> float:
+    """The mean distance of the surface from the average face."""
+    average = average_face()
+    points = to_frame(
+        scan.points * np.float32(scale), face.rotation, face.origin_mm, CROP_RADIUS_MM
+    )
+    density, offset_mm, _ = splat(points, average.coarse_mm, 2 * STEP_MM, 0.5)
+    weights = halved(average.weight) * (density > 0.1) + 1e-9
+    return float(np.average(np.abs(offset_mm), weights=weights))
 
 
 def _of_frame(scan: Scan, camera: Camera) -> NoFaceError:

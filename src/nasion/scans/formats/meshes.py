@@ -111,11 +111,11 @@ def _buffers_beside(tree: dict[str, Any], folder: Path) -> dict[str, bytes]:
 
 
 def _mark_fans(tree: dict[str, Any]) -> None:
-    """trimesh skips triangle fans, so each becomes points, with its corners as an attribute."""
+    """trimesh skips triangle fans, so each becomes a strip, with its corners as an attribute."""
     for primitive in (p for mesh in tree.get("meshes", []) for p in mesh["primitives"]):
         if primitive.get("mode") == 6:
-            attributes, primitive["mode"] = primitive["attributes"], 0
-            attributes["_FAN"] = primitive.pop("indices", attributes["POSITION"])
+            attributes, primitive["mode"] = primitive["attributes"], 5
+            attributes["_FAN"] = primitive.get("indices", attributes["POSITION"])
 
 
 def _faces(part: dict[str, Any]) -> Array | None:
