@@ -73,7 +73,8 @@ def template_of(
     """
     from nasion.gallery.frames import fuse_frames, listed, map_with_cameras
 
-    frames, refusals, cameras = [], [], []
+    frames: list[tuple[str, Template]] = []
+    refusals, cameras = [], list[str]()
     for path in paths:
         try:
             found, used = map_with_cameras(recognizer.embed, path, reading)

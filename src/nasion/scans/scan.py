@@ -159,7 +159,7 @@ def _checked_triangles(triangles: ArrayLike | None, point_count: int) -> Array |
 def _many_zeros(points: Array) -> bool:
     """Whether more points lie at zero than the triangles of one vertex could put there."""
     sample = points[:: len(points) // 20_000 + 1]
-    return np.count_nonzero(~sample.any(axis=1)) > max(24, len(sample) // 500)
+    return int(np.count_nonzero(~sample.any(axis=1))) > max(24, len(sample) // 500)
 
 
 def _without_holes(

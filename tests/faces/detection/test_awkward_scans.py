@@ -123,7 +123,7 @@ def test_following_the_commands_advice_ends_in_a_match(tmp_path):
     np.save(mm := tmp_path / "mm.npy", cloud())
     np.save(inches := tmp_path / "inches.npy", cloud() / 25.4)
     assert "in inches" in (err := run("inspect", inches).err) and "--unit" in err
-    assert run("compare", inches, inches, "--unit", "in").status == 0
+    assert run("compare", inches, mm, "--unit", "in").status == 0
 
     camera = Camera(500, 500, 320, 240)
     depth = render_depth(*head().moved(FACING_CAMERA, (150, 0, 600)), camera, (480, 640))

@@ -43,6 +43,11 @@ def test_a_bag_gives_its_frames_with_their_camera_and_times(tmp_path, name, form
         assert str(camera).startswith("recording a")
 
 
+def test_a_ros_2_bag_can_be_given_as_its_folder(tmp_path):
+    folder = writing.bag(tmp_path / "a.db3", FRAMES).parent
+    assert first_depths(read_scans(folder)) == list(range(600, 612))
+
+
 def test_several_streams_are_listed_and_one_can_be_chosen(tmp_path):
     path = writing.bag(tmp_path / "a.bag", FRAMES, topics=["/left", "/right", "/ir"])
     with pytest.raises(NasionError, match=r"one of /left/image_raw, /right/image_raw\.") as refusal:

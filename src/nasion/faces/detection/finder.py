@@ -99,11 +99,13 @@ def _nearest_first(scan: Scan) -> tuple[Scan, float, list[Detection]]:
 
 def _possible_units(scan: Scan) -> list[float]:
     """The likeliest first. None is too large, since a floor or stray points can span anything."""
-    if scan.unit_mm is not None:
+    if scan.unit_mm is not None and (scan.camera or scan.unit_mm in _UNITS_MM):
         return [scan.unit_mm]
     size = span(scan)
     units = [unit for unit in _UNITS_MM if size * unit > _LEAST_SPAN_MM]
-    return sorted(units, key=lambda unit: abs(np.log(size * unit / _USUAL_SPAN_MM)))
+    units.sort(key=lambda unit: abs(np.log(size * unit / _USUAL_SPAN_MM)))
+    # An unusual unit is stated for one file, but applies to all that are read with it.
+    return [scan.unit_mm, *units] if scan.unit_mm else units
 
 
 def _around(scan: Scan, camera: Camera, centre_mm: Array) -> Array:

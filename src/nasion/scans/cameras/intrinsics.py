@@ -222,7 +222,7 @@ def _reference_size(fields: Fields, values: Fields) -> Fields:
     if len(size := [number for name in names for number in _numbers(fields[name])]) != 2:
         return {}
     if "width" in values and "cx" in values:
-        stated = [values["width"], values.get("height")]
+        stated = [values["width"], values.get("height", 0)]
         size = min(size, stated, key=lambda size: abs(size[0] - 2 * values["cx"]))
     return {"width": size[0], "height": size[1], "scalable": True}
 
