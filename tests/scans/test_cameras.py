@@ -76,6 +76,7 @@ def test_calibration_tables_serve_each_of_their_resolutions(save):
     [
         ("a.json", '{"fx": 365,5, "fy": 365,5}', "Line 1 is not valid JSON"),
         ("a.json", '{"fx": 365}', "no focal lengths"),
+        ("a.json", '{"fx": null, "fy": 365}', "no focal lengths"),
         ("a.json", '{"fx": 0.49, "fy": 0.49}', "focal length in pixels"),
         ("a.json", '{"fx": NaN, "fy": 365}', "focal length in pixels"),
         ("a.json", '{"fx": [], "fy": 365}', "fx is not a plain number"),

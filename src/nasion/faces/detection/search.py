@@ -40,8 +40,9 @@ def search(scan: Scan, unit_mm: float) -> list[Detection]:
     """Every face, surest first."""
     if scan.camera is None:
         return detect(Voxels.of(_samples(scan, unit_mm)), from_camera=False)
-    near = foreground(in_mm(scan, unit_mm), scan.camera, 1.5 * reach_mm(scan.camera))
-    return detect(frame_voxels(near, scan.camera), from_camera=True)
+    camera, depth_mm = scan.camera, in_mm(scan, unit_mm)
+    voxels = frame_voxels(foreground(depth_mm, camera, 1.5 * reach_mm(camera)), camera)
+    return detect(voxels, from_camera=True)
 
 
 def frame_voxels(points_mm: Array, camera: Camera) -> Voxels:

@@ -132,7 +132,7 @@ def _modes(fields: Fields) -> list[Fields]:
         socket = fields["stereorectificationdata"]["rightCameraSocket"]
         return _modes(_fields(dict(fields["cameradata"])[socket]) | {"distortioncoeff": []})
     values = _matrix_in(fields)
-    if not (values or {"fx", "fy"} <= fields.keys()):
+    if not (values or all(fields.get(name) not in (None, "") for name in ("fx", "fy"))):
         return []
     for field, names in _NAMES.items():
         if name := next((name for name in names if fields.get(name) not in (None, "")), None):
