@@ -1,6 +1,7 @@
 """A face, cut out of its scan."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,6 +44,15 @@ class Face:
         if points.ndim != 2 or points.shape[1] != 3 or not np.isfinite(points).all():
             raise NasionError("A face's points must be finite and of shape (N, 3).")
         return cls(points)
+
+    @cached_property
+    def landmarks_mm(self) -> dict[str, Array]:
+        """Each of `landmarks.NAMES`, as (3,) in the scan's own axes; NaN where it was not seen."""
+        from nasion.faces.landmarks import NAMES, find_landmarks
+
+        found = find_landmarks(self)
+        points = np.where(found.seen[:, None], found.points_mm, np.nan)
+        return dict(zip(NAMES, points @ self.rotation.T + self.nose_tip_mm, strict=True))
 
     def __repr__(self) -> str:
         return f"Face({len(self.points_mm)} points)"
