@@ -29,6 +29,7 @@ from nasion.files import check_output, write_output
 from nasion.parallel import try_each_forked
 
 if TYPE_CHECKING:
+    from nasion import Face, Recognizer, Scan, Template
     from nasion.scans import Reading
 
 ScanArgument = Annotated[Path, typer.Argument(help="A mesh, a cloud or a depth frame.")]
@@ -103,8 +104,12 @@ def inspect(
 def compare(
     first: ScanArgument,
     second: ScanArgument,
+    picture: Annotated[
+        Path | None, typer.Option(help="Write both faces, and their difference in millimetres.")
+    ] = None,
     model: ModelOption = "default",
     rate: RateOption = 1e-3,
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
     *,
     reading: "Reading",
@@ -118,13 +123,34 @@ def compare(
     )
     result = recognizer.compare(a, b)
     notes = {key: list(dict.fromkeys(a_notes[key] + b_notes[key])) for key in a_notes}
-    answer = "Match" if result.match else "No match"
+    answer, found = "Match" if result.match else "No match", asdict(result)
+    if picture is not None:
+        from nasion.faces.difference import difference_map, difference_picture
+        from nasion.faces.picture import save_picture
+
+        one = _best_face(first, reading, recognizer, a)
+        other = _best_face(second, reading, recognizer, b)
+        save_picture(difference_picture(one, other), picture, overwrite=overwrite)
+        found["difference"] = difference_map(one, other).figures()
     report(
         as_json,
-        asdict(result) | {"others": max(a.others, b.others)} | notes,
+        found | {"others": max(a.others, b.others)} | notes,
         f"{answer} ({evidence(result)}){seen_with(notes['cameras'])}",
     )
     raise typer.Exit(0 if result.match else NO_MATCH)
+
+
+def _best_face(
+    path: Path, reading: "Reading", recognizer: "Recognizer", fused: "Template"
+) -> "Face":
+    """A scan's face or, of a video, the one that is most like the fusion of them all."""
+    from nasion.faces import find_face
+    from nasion.gallery.frames import map_frames
+
+    def scored(scan: "Scan") -> "tuple[float, Face]":
+        return recognizer.compare(face := find_face(scan), fused).score, face
+
+    return max((found for _, found in map_frames(scored, path, reading)), key=lambda x: x[0])[1]
 
 
 @reads_scans
