@@ -17,6 +17,7 @@ _MODULES = (
     "faces",
     "people",
     "gallery",
+    "archive",
     "evaluate",
     "adapt",
     "train",
