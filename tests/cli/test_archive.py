@@ -81,6 +81,13 @@ def test_a_stopped_run_resumes_and_a_rerun_reads_only_new_files(monkeypatch):
     assert "Read 8 new files" in run("group", ".", *WITH_CAMERA, "--model", "led3d-flow").out
 
 
+def test_a_changed_calibration_beside_the_frames_is_noticed():
+    assert "Use --camera" in run("group", "scans/a").err
+    for focal, read in ((365, 3), (365, 0), (366, 3)):
+        Path("scans/a/camera.json").write_text(json.dumps({"fx": focal, "fy": focal}))
+        assert f"Read {read} new files" in run("group", "scans/a").out
+
+
 def test_labels_from_folders_and_from_a_manifest():
     Path("scans/a/a2.png").rename("scans/b/a2.png")
     Path("scans/=<i>").mkdir()
@@ -118,7 +125,7 @@ def test_real_people_in_one_flat_folder(shared_data):
     Path("flat").mkdir()
     for path in sorted((shared_data / "kinect-six").glob("*/*.png"))[::2]:
         shutil.copy(path, f"flat/{path.parent.name}-{path.name}")
-    found = rows(run("group", "flat", "--camera", "kinect-v2", "--json"))
+    found = rows(run("group", "flat", *WITH_CAMERA, "--json"))
     kinds = {(row["group"], row["path"].rsplit("-", 1)[0]) for row in found}
     assert len(kinds) == len(dict(kinds)) <= 8
 

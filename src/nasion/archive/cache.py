@@ -1,5 +1,6 @@
 """Templates and thumbnails of an archive's files, kept so that a run resumes."""
 
+import hashlib
 import io
 import os
 import sqlite3
@@ -15,7 +16,7 @@ from nasion.faces.picture import face_picture
 from nasion.gallery.frames import fuse_frames, map_frames
 from nasion.parallel import try_each_forked
 from nasion.recognition import Recognizer, Template
-from nasion.scans import Camera, Scan
+from nasion.scans import Camera, Reading, Scan
 
 THUMBNAIL_PIXELS = 112
 
@@ -24,7 +25,8 @@ PRAGMA secure_delete = ON;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS archive_scans (
-    path BLOB PRIMARY KEY, stamp TEXT, template BLOB, others INTEGER, error BLOB, thumbnail BLOB
+    path BLOB PRIMARY KEY, stamp TEXT, template BLOB, others INTEGER, thumbnail BLOB,
+    error BLOB, reason TEXT
 );
 """
 
@@ -35,7 +37,7 @@ class Entry:
 
     path: Path
     template: Template | None
-    error: str | None = None
+    error: NasionError | None = None
 
 
 class TemplateCache:
@@ -47,7 +49,9 @@ class TemplateCache:
         embedded: How many files `entries` did not find here.
     """
 
-    def __init__(self, path: Path, recognizer: Recognizer, camera: Camera | None = None) -> None:
+    def __init__(
+        self, path: Path, recognizer: Recognizer, camera: Camera | Reading | None = None
+    ) -> None:
         self.path, self.recognizer, self.camera, self.embedded = path, recognizer, camera, 0
         self._settings = f"{version('nasion')} {recognizer.model_id} {camera!r}"
 
@@ -93,17 +97,18 @@ class TemplateCache:
 
     def _stamp(self, path: Path) -> str | None:
         try:
-            status = path.stat()
-        except (OSError, ValueError):
+            status, beside = path.stat(), Camera.beside(path)
+        except (NasionError, OSError, ValueError):
             return None
-        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {self._settings}"
+        facts = status.st_size, status.st_mtime_ns, status.st_ctime_ns, self._settings, beside
+        return hashlib.sha256(repr(facts).encode()).hexdigest()
 
     def _stored(self, database: sqlite3.Connection, path: Path, stamp: str | None) -> Entry | None:
-        query = "SELECT template, others, error FROM archive_scans WHERE path = ? AND stamp = ?"
+        query = "SELECT template, others, error, reason FROM archive_scans WHERE path=? AND stamp=?"
         if not (row := database.execute(query, (_key(path), stamp)).fetchone()):
             return None
         if row[0] is None:
-            return Entry(path, None, os.fsdecode(row[2]))
+            return Entry(path, None, NoFaceError(os.fsdecode(row[2]), row[3]))
         template = Template.from_bytes(row[0], self.recognizer.model_id)
         return Entry(path, replace(template, others=row[1]))
 
@@ -131,14 +136,16 @@ def _keep(
 ) -> Entry:
     row: tuple[object, ...]
     if isinstance(outcome, NasionError):
-        entry = Entry(path, None, error := str(outcome).removeprefix(f"{path}: "))
+        text = str(outcome).removeprefix(f"{path}: ")
+        entry = Entry(path, None, NasionError(text, outcome.reason))
         # A file that could not be read is tried again, since the cause may pass.
-        row = stamp if isinstance(outcome, NoFaceError) else None, None, 0, os.fsencode(error), None
+        stamp = stamp if isinstance(outcome, NoFaceError) else None
+        row = _key(path), stamp, None, 0, None, os.fsencode(text), outcome.reason
     else:
         entry = Entry(path, template := outcome[0])
-        row = stamp, template.to_bytes(), template.others, None, outcome[1]
+        row = _key(path), stamp, template.to_bytes(), template.others, outcome[1], None, None
     with database:
-        database.execute("REPLACE INTO archive_scans VALUES (?, ?, ?, ?, ?, ?)", (_key(path), *row))
+        database.execute("REPLACE INTO archive_scans VALUES (?, ?, ?, ?, ?, ?, ?)", row)
     return entry
 
 

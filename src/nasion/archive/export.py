@@ -19,7 +19,7 @@ from nasion.faces.face import CROP_RADIUS_MM
 from nasion.faces.landmarks import NAMES, find_landmarks
 from nasion.files import check_output, write_atomically
 from nasion.geometry.sampling import farthest_points
-from nasion.scans import Camera, Scan, read_scan, scan_suffix
+from nasion.scans import Camera, Reading, Scan, read_scan, scan_suffix
 from nasion.scans.files import naming
 
 _DEPTH_RADIUS_MM, _DEPTH_SIZE = 80.0, 128  # Led3D's crop and size.
@@ -46,7 +46,12 @@ class Export:
         return [stem.with_name(stem.name + ending) for ending in endings]
 
     def write(
-        self, path: Path, stem: Path, camera: Camera | None = None, *, overwrite: bool = False
+        self,
+        path: Path,
+        stem: Path,
+        camera: Camera | Reading | None = None,
+        *,
+        overwrite: bool = False,
     ) -> list[Path]:
         """Export one scan to files whose names begin with `stem`, and return them."""
         scan, outputs = read_scan(path, camera), self.outputs(stem)

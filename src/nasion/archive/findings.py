@@ -43,7 +43,7 @@ class Findings:
                 "group": numbers.get(position),
                 "quality": template and round(template.quality, 3),
                 "others": template and template.others,
-                "error": entry.error,
+                "error": entry.error and str(entry.error),
             }
             if self.labels:
                 label, problem, seems = self.labels[position], None, None

@@ -1,19 +1,18 @@
 """`nasion group` and `export`: commands for many scans at once."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nasion.cli.inputs import reads_scans
 from nasion.cli.options import (
     FAILURE,
-    CameraOption,
     JsonOption,
     ModelOption,
     OverwriteOption,
     RateOption,
     counted,
-    load_camera,
     progress,
     say,
     say_json,
@@ -22,12 +21,16 @@ from nasion.cli.options import (
 from nasion.errors import NasionError
 from nasion.parallel import try_each_forked
 
+if TYPE_CHECKING:
+    from nasion.scans import Reading
+
 
 def register(app: typer.Typer) -> None:
     app.command()(group)
     app.command()(export)
 
 
+@reads_scans
 def group(
     paths: Annotated[list[Path], typer.Argument(help="Scans, folders at any depth, or manifests.")],
     out: Annotated[
@@ -36,11 +39,12 @@ def group(
     labelled: Annotated[
         bool, typer.Option("--labels", help="Each folder holds a folder per person; check that.")
     ] = False,
-    camera_name: CameraOption = None,
     model: ModelOption = "default",
     rate: RateOption = 1e-3,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
+    *,
+    reading: "Reading",
 ) -> None:
     """Sort scans by person, and check their labels. A stopped run resumes."""
     from nasion.archive.cache import TemplateCache
@@ -49,15 +53,15 @@ def group(
     from nasion.archive.report import check_report, write_report
     from nasion.recognition import Recognizer
 
-    camera, recognizer = load_camera(camera_name), Recognizer(model, false_match_rate=rate)
+    recognizer = Recognizer(model, false_match_rate=rate)
     labels = _labels(paths, out) if labelled or all(map(_is_manifest, paths)) else {}
     scans = list(labels) or find_scans(paths, leave_out=out)
     check_report(out, overwrite=overwrite)
-    cache = TemplateCache(out / "templates.db", recognizer, camera)
+    cache = TemplateCache(out / "templates.db", recognizer, reading)
     entries = cache.entries(scans, lambda new: progress(new, "Embedding"))
     for entry in entries:
         if entry.error:
-            warn(f"{entry.path}: {entry.error}")
+            warn(NasionError(f"{entry.path}: {entry.error}", entry.error.reason))
     findings = Findings.of(entries, recognizer.decision, list(labels.values()))
     write_report(out, findings, cache.thumbnails, overwrite=overwrite)
 
@@ -76,6 +80,7 @@ def group(
     raise typer.Exit(FAILURE if any(entry.error for entry in entries) else 0)
 
 
+@reads_scans
 def export(
     paths: Annotated[list[Path], typer.Argument(help="Scans, or folders at any depth.")],
     out: Annotated[Path, typer.Option("--out", help="The folder to write to.")],
@@ -84,18 +89,19 @@ def export(
     points: Annotated[
         int, typer.Option(min=0, max=40_000, help="Add a set of this many points, with normals.")
     ] = 0,
-    camera_name: CameraOption = None,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
+    *,
+    reading: "Reading",
 ) -> None:
     """Write each scan's aligned face, with its transform and landmarks."""
     from nasion.archive.export import Export
     from nasion.archive.files import find_scans
 
-    camera, wanted = load_camera(camera_name), Export(mesh, maps, points)
+    wanted = Export(mesh, maps, points)
     scans, failed = find_scans(paths, leave_out=out), 0
     jobs = list(zip(scans, wanted.stems(scans, out), strict=True))
-    outcomes = try_each_forked(lambda job: wanted.write(*job, camera, overwrite=overwrite), jobs)
+    outcomes = try_each_forked(lambda job: wanted.write(*job, reading, overwrite=overwrite), jobs)
     for path, outcome in zip(scans, progress(outcomes, "Exporting", len(scans)), strict=True):
         row: dict[str, object] = {"path": str(path), "files": [], "error": None}
         if isinstance(outcome, NasionError):
