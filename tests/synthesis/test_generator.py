@@ -113,22 +113,25 @@ def test_the_learned_average_lies_on_the_mean_face():
     assert average.weight[40, 48] > 5 * average.weight[70, 48] > 0  # The bridge, and the chin.
 
 
-def test_ict_is_read_in_millimetres_from_its_layout(tmp_path, monkeypatch):
-    for name, value in {"_VERTICES": 4, "_NOSE_TIP": 1, "_SKIN_END": 4, "_EYEBALLS_END": 4}.items():
+def test_ict_is_read_in_millimetres_and_no_identity_parts_the_lips(tmp_path, monkeypatch):
+    sizes = {"_VERTICES": 4, "_NOSE_TIP": 1, "_SKIN_END": 4, "_EYEBALLS_END": 4}
+    for name, value in (sizes | {"_INNER_LIPS": (2, 1)}).items():
         monkeypatch.setattr(ict, name, value)
     folder = tmp_path / "FaceXModel"
     folder.mkdir()
-    (folder / "vertex_indices.json").write_text(json.dumps({"expressions": ["jawOpen"]}))
-    lifts = {f"identity{k:03}": k / 100 for k in range(100)} | {
-        "generic_neutral_mesh": 0,
-        "jawOpen": -2,
-    }
-    for stem, z in lifts.items():
-        corners = "".join(f"v {x} {y} {z}\n" for x, y in ((0, 0), (3, 0), (3, 3), (0, 3)))
-        (folder / f"{stem}.obj").write_text(corners + "usemtl a\nf 1 2 3\nusemtl b\nf 1 3 4\n")
+    (folder / "vertex_indices.json").write_text(
+        json.dumps({"expressions": ["jawOpen", "mouthUpperUp_L"]})
+    )
+    moves = {f"identity{k:03}": (k / 200, k / 100) for k in range(100)}
+    moves |= {"generic_neutral_mesh": (0, 0), "jawOpen": (0, -2), "mouthUpperUp_L": (1, 0)}
+    for stem, (lift, z) in moves.items():
+        corners = ((0, 0), (3, 0), (3, 3 + lift), (0, 3 + lift))
+        lines = "".join(f"v {x} {y} {z}\n" for x, y in corners)
+        (folder / f"{stem}.obj").write_text(lines + "usemtl a\nf 1 2 3\nusemtl b\nf 1 3 4\n")
     read = ict.read_ict(tmp_path)
     assert sorted(read.mean_mm.tolist()) == [[-30, 0, 0], [-30, 30, 0], [0, 0, 0], [0, 30, 0]]
     np.testing.assert_allclose(read.shape_mm[:, 0, 2], np.arange(100) / 10, atol=1e-5)
+    np.testing.assert_allclose(read.shape_mm[..., 1], 0, atol=1e-5)
     np.testing.assert_allclose(read.expression_mm[0, :, 2], -20)
     with pytest.raises(NasionError, match="vertex_indices"):
         ict.read_ict(tmp_path / "elsewhere")

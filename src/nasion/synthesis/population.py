@@ -1,7 +1,7 @@
-"""Groups of look-alike people, and their scans."""
+"""Groups of people who are hard to tell apart, and their scans."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -16,7 +16,8 @@ from nasion.geometry.rotations import head_rotation, rotvec_to_matrix
 from nasion.synthesis.face_models.expressions import random_expression
 from nasion.synthesis.face_models.morphable import MorphableModel
 from nasion.synthesis.face_models.proportions import proportion_modes
-from nasion.synthesis.props import Mesh
+from nasion.synthesis.faults import Faults, gross_fault
+from nasion.synthesis.props import Mesh, cloth_mask, join, spectacles
 from nasion.synthesis.scenes import Shot, dress, random_pose, shoot
 from nasion.synthesis.sensor import SENSOR_KINDS, random_sensor
 
@@ -60,7 +61,10 @@ class Population:
         coarse_mesh: The chance that a scan is reduced to triangles of 5 to 12 mm.
         skin_mm: Standard deviation of the soft tissue's movement between scans.
         extra_bounce_mm: The most that a time-of-flight frame adds to its sensor's `bounce_mm`.
-            Clothes and posture change the light from the chest, so each frame draws its own.
+            Clothes and posture change that multipath, so each frame draws its own.
+        empty_lenses: The chance of glasses whose lenses give no reading.
+        masks: The chance of a mask over the nose.
+        faults: Of calibration and processing.
     """
 
     people: int = 32
@@ -75,6 +79,9 @@ class Population:
     coarse_mesh: float = 0.03
     skin_mm: float = 0.3
     extra_bounce_mm: float = 0.0
+    empty_lenses: float = 0.0
+    masks: float = 0.0
+    faults: Faults = field(default_factory=Faults)
 
     def __post_init__(self) -> None:
         if min(self.people, self.scans) < 1:
@@ -115,6 +122,8 @@ class Population:
             enrolment = head_rotation(*rng.normal(0, 6, 3))
             pose = random_pose(rng, yaw_deg=self.yaw_deg) if scan else enrolment
             head = Mesh(_dragged(vertices - vertices[tip], pose, rng), model.triangles)
+            if self.masks and rng.random() < self.masks:
+                head = join([head, cloth_mask(head, rng)])
             yield dress(head, rng, occlusion=self.occlusion if scan else 0.0), pose
 
     def shots(
@@ -125,6 +134,7 @@ class Population:
         odds = np.array(self.sensors) / sum(self.sensors)
         kind = rng.choice(SENSOR_KINDS, p=odds)
         usual = random_sensor(kind, rng)
+        shared = gross_fault(rng) if rng.random() < self.faults.spoiled_group else {}
         for head_mm in heads_mm:
             for subject, pose in self.poses(model, head_mm, rng):
                 sensor = usual
@@ -135,18 +145,39 @@ class Population:
                 if self.extra_bounce_mm and sensor.bounce_mm:
                     extra_mm = self.extra_bounce_mm * rng.random()
                     sensor = replace(sensor, bounce_mm=sensor.bounce_mm + extra_mm)
-                yield shoot(subject, pose, sensor, rng, distance_mm=rng.uniform(350, 1100))
+                sensor = self.faults.of_scan(replace(sensor, **shared), rng)  # type: ignore[arg-type]
+                lenses = None
+                if rng.random() < self.empty_lenses:
+                    frame, lenses = spectacles(rng)
+                    subject = join([subject, frame])
+                distance_mm = rng.uniform(350, 1100)
+                yield shoot(subject, pose, sensor, rng, distance_mm=distance_mm, lenses=lenses)
 
     def faces(
         self, model: MorphableModel, people_rng: np.random.Generator, rng: np.random.Generator
     ) -> Iterator[Face]:
         """Draw one group's faces, cut out at their true pose with `find_face`'s usual error."""
+        if self.faults.averaged_group and people_rng.random() < self.faults.averaged_group:
+            averaged = replace(_AVERAGED, people=self.people, scans=self.scans)
+            yield from averaged.faces(model, people_rng, rng)
+            return
         for shot in self.shots(model, people_rng, rng):
             coarse = shot.sensor.noise_mm < 1 and rng.random() < self.coarse_mesh
             points = _coarsened(shot, rng) if coarse else cleaned(shot.scan().points, shot.camera)
             rotation = shot.rotation @ rotvec_to_matrix(*rng.normal(0, 0.04, 3))
             tip_mm = shot.nose_tip_mm + rng.normal(0, 2.0, 3)
             yield Face(crop_face(points, rotation, tip_mm), tip_mm, rotation)
+
+
+_AVERAGED = Population(
+    group_spread=0.45,
+    person_spread=(0.15, 0.3),
+    sensors=(0, 0, 1, 0),
+    other_sensor=0.0,
+    yaw_deg=15.0,
+    occlusion=0.0,
+    coarse_mesh=0.7,
+)
 
 
 def _dragged(head_mm: Array, pose: Array, rng: np.random.Generator) -> Array:

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.ndimage import grey_closing
 
 from nasion.arrays import Array
 from nasion.geometry.fields import random_field
 from nasion.geometry.meshes import grid_triangles
+from nasion.geometry.radial import outermost, unproject
 from nasion.geometry.registration import to_frame
 from nasion.geometry.rotations import head_rotation, random_rotation
 
@@ -121,22 +123,50 @@ def held_object(rng: np.random.Generator) -> Mesh:
     return thing.moved(lean @ turn, (x, y + 5, skin_mm + rng.uniform(-3, 22)))
 
 
-def glasses(rng: np.random.Generator) -> Mesh:
-    """Two rims and a bridge; dark lenses hide the eyes."""
+def spectacles(rng: np.random.Generator) -> tuple[Mesh, Mesh]:
+    """A frame of two rims and a bridge, and its lenses."""
+    y_mm, z_mm = rng.uniform(26, 40), rng.uniform(-22, -8)
+    middle_mm, width_mm, height_mm = rng.uniform(30, 35), rng.uniform(22, 28), rng.uniform(14, 23)
     around, across = np.mgrid[0 : 2 * np.pi : 20j, 0:1:2j]
-    size = 1 - across * (1.0 if rng.random() < 0.2 else rng.uniform(0.1, 0.25))
-    y_mm, z_mm = rng.uniform(28, 38), rng.uniform(-18, -10)
-    x, y = 33 + 26 * size * np.cos(around), y_mm + rng.uniform(15, 22) * size * np.sin(around)
-    rim = np.stack([x, y, z_mm - 0.003 * x**2], axis=-1).reshape(-1, 3).astype(np.float32)
-    right = Mesh(rim, grid_triangles(np.ones_like(x, bool)))
-    bridge = ellipsoid((0, y_mm + 5, z_mm), (10, 2.5, 2.5), rings=6)
-    return join([right, right.moved(np.diag([-1.0, 1, 1])), bridge])
+    curve, inner = rng.uniform(0, 0.004), rng.uniform(0.72, 0.92)
+    cos, sin = (np.sign(f(around)) * np.abs(f(around)) ** 0.8 for f in (np.cos, np.sin))
+
+    def pair(size: Array) -> list[Mesh]:
+        x, y = middle_mm + width_mm * size * cos, y_mm + height_mm * size * sin
+        ring = np.stack([x, y, z_mm - curve * x**2], axis=-1).reshape(-1, 3).astype(np.float32)
+        left = Mesh(ring, grid_triangles(np.ones_like(x, bool)))
+        return [left, left.moved(np.diag([-1.0, 1, 1]))]
+
+    bridge = ellipsoid((0, y_mm + 5, z_mm), (12, 2.5, 2.5), rings=6)
+    return join([*pair(1 - across * (1 - inner)), bridge]), join(pair(inner * (1 - across)))
+
+
+def glasses(rng: np.random.Generator) -> Mesh:
+    """Spectacles whose lenses the sensor sees through or, if they are dark, takes for a surface."""
+    frame, lenses = spectacles(rng)
+    return join([frame, lenses]) if rng.random() < 0.2 else frame
 
 
 def mask(rng: np.random.Generator) -> Mesh:
     """A mask or a scarf over the mouth and chin."""
     cloth = ellipsoid((0, rng.uniform(-68, -55), -62), (74, 50, 68), boxy=0.8, rings=16)
     return lumpy(cloth, 20.0, 1.5, rng)
+
+
+def cloth_mask(head: Mesh, rng: np.random.Generator) -> Mesh:
+    """Cloth or a stiff cup over the nose, mouth and chin, which bridges the hollows under it."""
+    step_mm, size = 5.0, 48
+    skin = outermost(*head, step_mm, size)
+    x, y, _ = np.moveaxis(unproject(skin, step_mm), -1, 0)
+    sag = -np.square(np.arange(-10, 11) * step_mm) / rng.uniform(30, 250)
+    cloth = grey_closing(skin, structure=sag[:, None] + sag) + rng.uniform(0.5, 5)
+    pouch = np.exp(-np.square(x / 45) - np.square((y + rng.uniform(20, 45)) / 35))
+    cloth += pouch * rng.uniform(0, 18) * (rng.random() < 0.5)
+    cloth += rng.uniform(0, 1.5) * np.sin(y / rng.uniform(2, 5)) * (rng.random() < 0.5)
+    top_mm = rng.uniform(6, 28) - np.abs(x) * rng.uniform(0, 0.35)
+    worn = (skin > 0) & (y < top_mm) & (y > rng.uniform(-110, -80)) & (np.abs(x) < 72)
+    vertices = unproject(cloth.astype(np.float32), step_mm).reshape(-1, 3)
+    return lumpy(Mesh(vertices, grid_triangles(worn)), 20.0, rng.uniform(0, 1.2), rng)
 
 
 def clutter(rng: np.random.Generator) -> Mesh:

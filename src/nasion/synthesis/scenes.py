@@ -79,6 +79,7 @@ def shoot(
     distance_mm: float,
     shape: tuple[int, int] | None = None,
     around: list[Mesh] | None = None,
+    lenses: Mesh | None = None,
 ) -> Shot:
     """Take a frame of a subject whose zero lies straight ahead of the camera.
 
@@ -90,20 +91,26 @@ def shoot(
         distance_mm: How far away the subject's zero is.
         shape: The frame's rows and columns; by default just enough for the face.
         around: Other things, in the camera's axes.
+        lenses: A part of the subject that gives no reading, in the canonical frame.
     """
     rotation = FACING_CAMERA @ pose
     place = np.array([0.0, 0.0, distance_mm])
     focal = distance_mm / sensor.pixel_mm
-    rows, columns = shape or (int(230 / sensor.pixel_mm), int(200 / sensor.pixel_mm))
+    per_mm = sensor.depth_factor / sensor.pixel_mm
+    rows, columns = shape or (int(230 * per_mm), int(200 * per_mm))
     middle = rotation @ (0.0, 0.0, -50.0) / sensor.pixel_mm + rng.uniform(-0.5, 0.5, 3)
     camera = Camera(focal, focal, columns / 2 - middle[0], rows / 2 - middle[1], 1.0, is_crop=True)
-    scene = subject.moved(rotation, place)
+    scene = Mesh(subject.vertices_mm * np.float32(sensor.depth_factor), subject.triangles)
+    scene = scene.moved(rotation, place)
     exact = render_depth(
         *(props.join([scene, *around]) if around else scene), camera, (rows, columns)
     )
+    if lenses:
+        glass = render_depth(*lenses.moved(rotation, place), camera, (rows, columns))
+        exact[(glass > 0) & (glass < exact)] = 0
 
     shear = rng.normal(sensor.shear, sensor.shear_error)
-    claimed_focal = focal * (1 + rng.normal(0, sensor.scale_error))
+    claimed_focal = focal * sensor.focal_factor * (1 + rng.normal(0, sensor.scale_error))
     claimed = replace(
         camera,
         fx=claimed_focal,

@@ -22,7 +22,7 @@ class Sensor:
         flattening: Share of the relief lost to multipath and to scattering under the skin.
         squash: Share of all depth differences lost to light that scatters in the lens.
         slope_bias_mm: How much too far a surface reads when it is seen edge-on.
-        bounce_mm: How much too far a surface reads that faces down, toward the lit chest.
+        bounce_mm: How much too far a surface reads that faces down, by multipath off the chest.
         bowl_mm: How much too far the surface reads 70 mm from the middle of the frame.
         warp_mm: Standard deviation of a bias that varies slowly across the frame.
         blotch_mm: Standard deviation of noise that neighbouring pixels share.
@@ -37,6 +37,12 @@ class Sensor:
             middle is taken for it.
         shear_error: Standard deviation of that from one frame to the next.
         scale_error: Standard deviation of the focal length's relative error.
+        focal_factor: The stated focal length over the true one.
+        depth_factor: The stated depth unit over the true one.
+        stereo_mm: Standard deviation of further blotches, as stereo matching leaves them.
+        stereo_px: Their Gaussian width.
+        filter_px: The Gaussian width of a filter that the noisy frame goes through.
+        ghost_mm: The gap to a second copy of the surface, on which half of the pixels land.
     """
 
     pixel_mm: float = 1.5
@@ -58,6 +64,12 @@ class Sensor:
     shear: tuple[float, float] = (0.0, 0.0)
     shear_error: float = 0.0
     scale_error: float = 0.0
+    focal_factor: float = 1.0
+    depth_factor: float = 1.0
+    stereo_mm: float = 0.0
+    stereo_px: float = 3.0
+    filter_px: float = 0.0
+    ghost_mm: float = 0.0
 
 
 def random_sensor(kind: str, rng: np.random.Generator) -> Sensor:
@@ -131,6 +143,25 @@ def _facing(depth_mm: Array, pixel_mm: float) -> Array:
     return facing
 
 
+@kernel
+def _filtered(z: Array, seen: Array, sigma_px: float, edge_mm: float) -> Array:
+    """A Gaussian filter along rows and then columns, which stops at holes and at jumps in depth."""
+    reach = int(2.5 * sigma_px + 0.5)
+    taps = np.exp(-0.5 * (np.arange(reach + 1) / sigma_px) ** 2)
+    for _ in range(2):
+        smooth = np.empty_like(z)
+        for row in range(z.shape[0]):
+            for column in range(z.shape[1]):
+                total, shift = 1e-9, 0.0
+                for other in range(max(column - reach, 0), min(column + reach + 1, z.shape[1])):
+                    gap = z[row, other] - z[row, column]
+                    tap = taps[abs(other - column)] * (seen[row, other] and abs(gap) < edge_mm)
+                    total, shift = total + tap, shift + tap * gap
+                smooth[row, column] = z[row, column] + shift / total
+        z, seen = smooth.T.copy(), seen.T.copy()
+    return z
+
+
 def _multipath(z: Array, facing: Array, sensor: Sensor) -> Array:
     """The depth that light from the rest of the body adds to each pixel of a face."""
     down = np.maximum(np.gradient(z, np.float32(sensor.pixel_mm), axis=0) * facing, 0)
@@ -176,6 +207,8 @@ def measure(depth_mm: Array, face_mm: float, sensor: Sensor, rng: np.random.Gene
     noise = np.float32(sensor.noise_mm) * rng.standard_normal(shape, np.float32)
     if sensor.blotch_mm:
         noise += np.float32(sensor.blotch_mm) * _smooth_noise(shape, sensor.blotch_px, rng)
+    if sensor.stereo_mm:
+        z += np.float32(sensor.stereo_mm) * _smooth_noise(shape, sensor.stereo_px, rng)
     z += noise * (1 + np.float32(sensor.slope_noise) * slope * slope)
     z += np.float32(sensor.slope_bias_mm * rng.uniform(0.75, 1.25)) * slope
     for scale_mm, share in ((35, 1.0), (12, 0.6)):
@@ -192,6 +225,14 @@ def measure(depth_mm: Array, face_mm: float, sensor: Sensor, rng: np.random.Gene
         rim &= rng.random(shape, np.float32) < sensor.flying
         z[rim] = smoothed(light, 1.0)[rim] + rng.exponential(18, np.count_nonzero(rim))
         seen |= rim
+    if sensor.filter_px:
+        z = _filtered(z, seen, sensor.filter_px, rng.uniform(15, 60))
+    if sensor.ghost_mm:
+        ghost = np.roll(
+            z, rng.normal(0, sensor.ghost_mm / sensor.pixel_mm / 2, 2).astype(int), (0, 1)
+        )
+        ghost += np.float32(rng.uniform(0.5, 1) * sensor.ghost_mm)
+        z = np.where((rng.random(shape) < 0.5) & (np.abs(ghost - z) < _EDGE_MM), ghost, z)
     z += np.float32(face_mm)
     if sensor.step_mm:
         z = np.round(z / np.float32(sensor.step_mm)) * np.float32(sensor.step_mm)

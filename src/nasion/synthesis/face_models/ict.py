@@ -14,7 +14,10 @@ from nasion.synthesis.face_models.morphable import MorphableModel
 _VERTICES = 26_719
 _NOSE_TIP = 4857
 _SKIN_END = 11_248  # Face, head and neck come first; then sockets, gums, teeth and eyeballs.
+_TEETH = slice(14_062, 21_451)  # With the gums and the tongue.
+_INNER_LIPS = 5533, 5517  # The middle of the upper one, and of the lower.
 _EYEBALLS_END = 24_591  # The rest are tear films and lashes, which no sensor resolves.
+_PARTING = ("mouthUpperUp", "mouthLowerDown")
 
 
 def read_ict(folder: Path) -> MorphableModel:
@@ -40,6 +43,7 @@ def read_ict(folder: Path) -> MorphableModel:
     mean, triangles = read_mm("generic_neutral_mesh")
     shape = read_offsets([f"identity{mode:03}" for mode in range(100)])
     expression = read_offsets(list(names))
+    _close_lips(mean, shape, expression[[name.startswith(_PARTING) for name in names]].sum(axis=0))
     opening = expression[[name in ("jawOpen", "eyeBlink_L", "eyeBlink_R") for name in names]]
     kept, triangles = _thin(mean - mean[_NOSE_TIP], opening.sum(axis=0), triangles)
     return MorphableModel(
@@ -52,6 +56,18 @@ def read_ict(folder: Path) -> MorphableModel:
     )
 
 
+def _close_lips(mean_mm: Array, shape_mm: Array, parting_mm: Array) -> None:
+    """Keep the teeth behind the lips of every neutral face, in place.
+
+    The identity modes also part the lips or press them through each other, as the people who were
+    scanned happened to hold them. That is no part of identity, so it is taken out.
+    """
+    upper, lower = _INNER_LIPS
+    gaps_mm = shape_mm[:, upper, 1] - shape_mm[:, lower, 1]
+    shape_mm -= gaps_mm[:, None, None] * parting_mm / (parting_mm[upper, 1] - parting_mm[lower, 1])
+    mean_mm[_TEETH, 2] -= 2
+
+
 def _thin(mean_mm: Array, opening_mm: Array, triangles: Array) -> tuple[Array, Array]:
     """Merge vertices that lie close and stay close as the jaw and the eyelids move.
 
@@ -60,7 +76,9 @@ def _thin(mean_mm: Array, opening_mm: Array, triangles: Array) -> tuple[Array, A
     """
     rows = np.arange(_EYEBALLS_END)
     inner = rows >= _SKIN_END
-    voxel_mm = np.where(inner, 6.0, np.where(mean_mm[rows, 2] < -110, 10.0, 2.5))[:, None]
+    z_mm = mean_mm[rows, 2]
+    # Merged coarsely, the front teeth would be fangs with gaps between them.
+    voxel_mm = np.select([z_mm > -34, inner, z_mm < -110], [2.5, 6.0, 10.0], 2.5)[:, None]
     voxels = np.round(np.hstack([mean_mm[rows], opening_mm[rows] / 2]) / voxel_mm)
     keys = np.column_stack([inner, voxel_mm, voxels])
     _, kept, merged = np.unique(keys, axis=0, return_index=True, return_inverse=True)
