@@ -9,9 +9,20 @@ from itertools import combinations, compress, permutations
 import numpy as np
 
 from benchmarks import population
-from benchmarks.matchers import Count, Faces, Scores, embed, icp_scores, model_scores, stacked
+from benchmarks.matchers import (
+    Count,
+    Faces,
+    Models,
+    Scores,
+    embed,
+    icp_scores,
+    model_scores,
+    stacked,
+)
 from benchmarks.pages import rewrite_tables, table
 from benchmarks.population import DATA, Shot, found_faces
+from benchmarks.robustness import mixtures, other_cameras
+from benchmarks.searches import among_a_thousand, unseen_searches
 from nasion import Camera, Face, NasionError, Recognizer, Template, find_face, read_scan
 from nasion.arrays import Array
 from nasion.evaluation.datasets import Record, load_dataset
@@ -22,14 +33,13 @@ from nasion.recognition.adaptation import adapted
 from nasion.recognition.templates import fuse
 
 FUSED_FRAMES, SHUFFLES = 5, 20
-Models = dict[str, Recognizer]
 Matchers = dict[str, Scores]
 
 
 def main_table(title: str, matchers: Matchers) -> str:
     """Rank-1, true matches at 0.1% false matches, and the rates at each model's own threshold."""
-    header = ["Matcher", "Rank-1", "True matches at 0.1% false"]
-    header += ["True matches, own threshold", "False matches, own threshold"]
+    header = ["Matcher", "Rank-1", "True matches at an FMR of 0.1%"]
+    header += ["True matches, own threshold", "FMR, own threshold"]
     rows = []
     for name, scores in matchers.items():
         own = ["–", "–"]
@@ -193,20 +203,6 @@ def _halves(model: Recognizer, probes: Sequence[Shot]) -> Scores:
     return model_scores(model, first, second, range(len(first)))
 
 
-def clean_pairs(models: Models) -> str:
-    """Strangers' noise-free frames against each other, where nothing but shape keeps them apart."""
-    shots = tuple(population.gallery_shots(1000))
-    group = np.array([shot.group for shot in shots])
-    rows = []
-    for name, model in models.items():
-        templates = _templates(model, shots)
-        scores = model_scores(model, templates, templates, range(len(shots)))
-        within = scores.among(np.triu(group[:, None] == group))
-        rows.append([name, within.own_false_matches().as_errors()])
-    title = "Unseen population, within each group: two noise-free frames"
-    return table(title, ["Model", "False matches, own threshold"], rows)
-
-
 def unseen(models: Models, icp: bool) -> Iterator[str]:
     """200 generated people, within their close-knit groups and all together."""
     gallery, probes = population.gallery_shots(), population.probe_shots()
@@ -218,16 +214,15 @@ def unseen(models: Models, icp: bool) -> Iterator[str]:
         faces = found_faces(probes, raw=True), found_faces(gallery, raw=True)
         mate = [shot.person for shot in probes]
         within = {"ICP": icp_scores("population", *faces, mate, close), **within}
-    yield main_table("Unseen population, generated, within each group", within)
-    yield main_table("Unseen population, generated, against all 200 people", everyone)
+    yield main_table("MakeHuman, generated, within each group", within)
+    yield main_table("MakeHuman, generated, against all 200 people", everyone)
     yield main_table(
-        "Unseen population, within each group, four frames fused on both sides",
+        "MakeHuman, within each group, four frames fused on both sides",
         {name: _halves(model, probes).among(close[::8]) for name, model in models.items()},
     )
-    yield clean_pairs(models)
-    yield quality_table("Unseen population, within each group", within)
+    yield quality_table("MakeHuman, within each group", within)
     yield table(
-        "Unseen population: rank-1 within each group, by condition",
+        "MakeHuman: rank-1 within each group, by condition",
         ["Matcher", *population.CONDITIONS],
         (
             [name, *(s.rows(condition == c).rank1().as_successes() for c in population.CONDITIONS)]
@@ -243,7 +238,7 @@ def unseen(models: Models, icp: bool) -> Iterator[str]:
     for name in population.GROUPS:
         own = [within[model].rows(group == name) for model in models]
         rows.append([name, len(own[0].mate), f"{own[0].impostor.sum():,}", *map(errors, own)])
-    title = "Unseen population, by group: rank-1 errors / misses / false matches, own threshold"
+    title = "MakeHuman, by group: rank-1 errors / misses / false matches, own threshold"
     yield table(title, ["Group", "Probes", "Impostor pairs", *models], rows)
 
 
@@ -259,24 +254,7 @@ def noise(models: Models, icp: bool) -> Iterator[str]:
             counts = [scores.rows(chosen & (variance == v)).rank1() for v in NOISE_VARIANCES_MM2]
             rows.append([name, f"{counts[0].trials}, {label}", *map(Count.as_successes, counts)])
     header = ["Model", "Probes", *(f"{v:g} mm²" for v in NOISE_VARIANCES_MM2)]
-    yield table("Unseen population: rank-1 among 100 people, by noise variance", header, rows)
-
-
-def strangers(models: Models, icp: bool) -> Iterator[str]:
-    """Searches of 1,000 enrolled people, for strangers from the same groups and for members."""
-    rows = []
-    for name, model in models.items():
-        outcomes = []
-        for probes in (population.stranger_shots(), population.probe_shots()):
-            scores = _scores(model, probes, 1000, searched=1000)
-            best = np.nan_to_num(scores.values, nan=-np.inf).argmax(axis=1)
-            named = scores.match[np.arange(len(best)), best]
-            searched = np.isfinite(scores.values).any(axis=1)
-            wrong = (named & (best != scores.mate))[searched]
-            outcomes.append(Count.of(wrong).as_errors())
-        rows.append([name, *outcomes, Count.of(~named | (best != scores.mate)).as_successes()])
-    header = ["Model", "Strangers given a name", "Members named wrongly", "Members named rightly"]
-    yield table("Unseen population: searches with 1,000 people enrolled", header, rows)
+    yield table("MakeHuman: rank-1 among 100 people, by noise variance", header, rows)
 
 
 def likeness(models: Models, icp: bool) -> Iterator[str]:
@@ -315,7 +293,9 @@ def likeness(models: Models, icp: bool) -> Iterator[str]:
     yield table(title, ["People", "Pairs", "10th percentile", "Median", "90th percentile"], rows)
 
 
-PARTS = {part.__name__: part for part in (kinect, truedepth, unseen, noise, strangers, likeness)}
+_ONE_TO_ONE = kinect, truedepth, unseen, noise
+_PARTS = among_a_thousand, unseen_searches, other_cameras, mixtures, *_ONE_TO_ONE, likeness
+PARTS = {part.__name__: part for part in _PARTS}
 
 
 def main() -> None:

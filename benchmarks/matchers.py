@@ -1,7 +1,7 @@
 """Score matrices of the models and of ICP, and the counts that the accuracy tables print."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from nasion.evaluation.metrics import Roc, ranks
 from nasion.parallel import map_in_order, try_each
 
 FALSE_MATCH_RATE = 1e-3
+Models = dict[str, Recognizer]
 Faces = Sequence[Face | None]
 Templates = Sequence[Template | None]
 
@@ -97,13 +98,26 @@ def embed(model: Recognizer, faces: Faces) -> list[Template | None]:
     return [result if isinstance(result, Template) else None for result in results]
 
 
+def raw_templates(model: Recognizer, faces: Faces) -> list[Template | None]:
+    """`embed` before the back end, which every adaptation of the model shares."""
+    results = try_each(lambda face: face and model.run_network(face), faces)
+    return [result if isinstance(result, Template) else None for result in results]
+
+
+def with_back_end(model: Recognizer, raw: Templates) -> list[Template | None]:
+    """The model's templates, from `raw_templates` of any model with the same network."""
+    own = [replace(template, model_id=model.model_id) for template in raw if template]
+    done = iter(model.rule.back_end.applied_to(own) if own else ())
+    return [template and next(done) for template in raw]
+
+
 def model_scores(
     model: Recognizer, probes: Templates, gallery: Templates, mate: Array, comparisons: int = 1
 ) -> Scores:
-    """A model's scores and decisions."""
+    """A model's evidence, which orders pairs as its decisions do, and those decisions."""
     results = model.decision.compare_all(probes, gallery, comparisons)
     quality = np.array([template.quality if template else 0.0 for template in probes])
-    return Scores(results.score, np.asarray(mate), results.match, quality)
+    return Scores(-results.deviate, np.asarray(mate), results.match, quality)
 
 
 def icp_scores(name: str, probes: Faces, gallery: Faces, mate: Array, compared: Array) -> Scores:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+DOCS = Path(__file__).parents[1] / "docs"
 _BLOCK = re.compile(r"(?<=<!-- tables -->\n).*(?=<!-- end of tables -->)", re.DOTALL)
 
 
@@ -14,6 +15,6 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
 
 def rewrite_tables(page_name: str, tables: Iterable[str]) -> None:
     """Replace what stands between the page's two markers."""
-    page = Path(__file__).parents[1] / "docs" / page_name
+    page = DOCS / page_name
     text = _BLOCK.sub(lambda _: "\n".join(tables), page.read_text(encoding="utf-8"))
     page.write_text(text, encoding="utf-8")

@@ -1,14 +1,14 @@
-"""The unseen population: seeded MakeHuman heads in close-knit groups, as depth frames.
+"""The two unseen populations, as depth frames: MakeHuman heads in close-knit groups, and FLAME's.
 
-Nothing is trained on it, and it shares only the exact renderer with the training generator.
-Person i belongs to group i mod 12, and is the same however many people are drawn.
+Nothing is trained on them, and they share only the exact renderer with the training generator.
+A person is the same however many are drawn; MakeHuman's person i belongs to group i mod 12.
 """
 
 import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -48,6 +48,7 @@ GROUPS = [
     for parts in product(["african", "asian", "caucasian"], ["female", "male"], ["young", "old"])
 ]
 CONDITIONS = ("expression", "pose", "occlusion", "all three")
+POPULATIONS = ("MakeHuman", "FLAME")
 CAMERA, FRAME = Camera(365.0, 365.0, depth_unit_mm=1.0), (256, 224)
 
 # The deviation of each slider about the group's head. It sets how alike a group is; see
@@ -83,6 +84,8 @@ class Shot:
     person: int
     scene: int | None = None
     variance_mm2: float = 0.0
+    population: str = "MakeHuman"
+    focal_factor: float = 1.0
 
     @property
     def group(self) -> str:
@@ -116,7 +119,9 @@ def stranger_shots(enrolled: int = 1000, strangers: int = 1000) -> list[Shot]:
 
 
 class Heads:
-    """Builds and photographs the population."""
+    """Builds and photographs the MakeHuman population."""
+
+    nose_tip = _NOSE_TIP
 
     def __init__(self) -> None:
         with np.load(DATA / "makehuman" / "head_mm.npz") as file:
@@ -150,7 +155,7 @@ class Heads:
         probe = shot.scene is not None
         rng = np.random.default_rng([_SEED, shot.person, 1 + shot.scene if probe else 0, 1])
         neutral = self.neutral(shot.person)
-        head, tip = neutral, neutral[_NOSE_TIP]
+        head, tip = neutral, neutral[self.nose_tip]
         angles_deg = rng.uniform(-8, 8, 3) * probe
         props = []
         if shot.condition in ("expression", "all three"):
@@ -194,6 +199,26 @@ class Heads:
             yield _EYEBALL_RADIUS_MM * self._sphere.vertices @ affine[:3] + affine[3]
 
 
+class FlameHeads(Heads):
+    """People drawn from FLAME's 60 modes of real heads. They have eyeballs, and no expressions."""
+
+    def __init__(self) -> None:
+        with np.load(DATA / "flame-open" / "head_mm.npz") as file:
+            self._mean, self._modes = file["mean"], file["modes"].astype(np.float32)
+            self._loop, self._triangles = _loop_subdivision(file["triangles"].astype(int))
+        self._sphere, self.nose_tip = icosphere(3), int(self._mean[:, 2].argmax())
+
+    def neutral(self, person: int) -> Array:
+        weights = np.random.default_rng([_SEED + 1, person]).standard_normal(len(self._modes))
+        return self._mean + np.tensordot(weights.astype(np.float32), self._modes, 1)
+
+    def _expression(self, rng: np.random.Generator) -> Array:
+        return np.zeros(3)
+
+    def _eyeballs(self, head: Array) -> Iterable[Array]:
+        return ()
+
+
 def _direction(end: str | None) -> str:
     """Which pair of opposites a slider's last word is from, since "trans" has three."""
     return str(_OPPOSITES.split("|").index(end[1:]) // 2) if end else ""
@@ -217,12 +242,13 @@ def _loop_subdivision(triangles: Array) -> tuple[Callable[[Array], Array], Array
 
 
 @cache
-def heads() -> Heads:
-    return Heads()
+def heads(population: str = "MakeHuman") -> Heads:
+    return FlameHeads() if population == "FLAME" else Heads()
 
 
 def scan_of(shot: Shot) -> Scan:
-    return Scan.from_depth(heads().depth(shot), CAMERA)
+    stated = replace(CAMERA, fx=CAMERA.fx * shot.focal_factor, fy=CAMERA.fy * shot.focal_factor)
+    return Scan.from_depth(heads(shot.population).depth(shot), stated)
 
 
 def found_faces(shots: Sequence[Shot], *, raw: bool = False) -> list[Face | None]:
@@ -237,7 +263,7 @@ def found_faces(shots: Sequence[Shot], *, raw: bool = False) -> list[Face | None
         return Face(crop_face(scan.points, face.rotation, face.nose_tip_mm)) if raw else face
 
     def find() -> dict[str, Array]:
-        heads()
+        heads(shots[0].population)
         faces = try_each(face_of, shots)
         points = [getattr(face, "points_mm", np.empty((0, 3))).astype(np.float16) for face in faces]
         return {"points": np.concatenate(points), "sizes": np.array([len(p) for p in points])}
