@@ -24,6 +24,8 @@ def stand_in_face(person, take=0, *, noise=0.2, points=400):
 class StandInRule:
     """The threshold is 0.6 at a rate of 0.1%, and more for lower rates and poor scans."""
 
+    calibrated_throughout, least_quality = False, 0.0
+
     def __init__(self, dimension):
         self._dimension = dimension
 

@@ -47,7 +47,8 @@ def rows(folder):
         (path := folder / f"identify-{model}.db").unlink(missing_ok=True)
         galleries[model] = gallery = Gallery(path, model)
         for number, face in enumerate(faces):
-            gallery.enroll(str(number), Sample(face.points_mm, gallery.recognizer.embed(face)))
+            sample = Sample(face.points_mm, gallery.recognizer.embed(face))
+            gallery.enroll(str(number), sample, force=True)
         for label, paths in probes.items():
             peak_mb[label, model] = cost(partial(identify, gallery), paths).peak_mb
 

@@ -38,7 +38,6 @@ def test_the_cache_is_used_until_its_inputs_change(heads, tmp_path):
 
 
 def test_icp_undoes_a_small_misalignment_and_tells_neighbours_apart(heads):
-    pytest.importorskip("open3d")
     from benchmarks.icp import IcpFace
 
     one, neighbour = (face.points_mm for face in population.found_faces([Shot(0), Shot(12)]))

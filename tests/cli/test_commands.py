@@ -93,7 +93,7 @@ def test_help_loads_no_heavy_library():
 
 def test_adapt_counts_a_scrap_of_a_face_as_failed(dataset, monkeypatch):
     calls = iter([0.0])
-    monkeypatch.setattr("nasion.recognition.recognizer.coverage", lambda face: next(calls, 1.0))
+    monkeypatch.setattr("nasion.faces.screening.coverage", lambda face: next(calls, 1.0))
     words = "--camera", dataset / "camera.json", "--json", "--out", dataset.parent / "scrap.onnx"
     assert json.loads(run("adapt", dataset, *words).out)["failed"] == 1
 

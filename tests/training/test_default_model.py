@@ -1,7 +1,6 @@
 """The default recipe's parts, and its export."""
 
-import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,12 +13,13 @@ from nasion.encodings import SurfaceEncoding
 from nasion.faces.detection.bumps import Voxels
 from nasion.faces.detection.detector import proposals
 from nasion.faces.runtime import open_network
+from nasion.settings import from_table
 from nasion.training.checkpoint import Checkpoint
 from nasion.training.data.groups import encode_all
 from nasion.training.finder.detector import Guess, train_detector
 from nasion.training.losses.contrastive import Contrastive
 from nasion.training.pipeline import build_network, embed
-from nasion.training.recipe import load_recipe
+from nasion.training.recipe import Recipe, load_recipe
 
 SMALL = [
     "steps=3",
@@ -48,7 +48,7 @@ def test_a_trained_model_file_agrees_with_pytorch(tmp_path):
 
 def test_the_shipped_default_was_made_by_the_finishing_recipe():
     provenance, recipe = nasion.Recognizer().description.provenance, load_recipe("default-finish")
-    assert provenance["recipe"] == json.loads(json.dumps(asdict(recipe.in_full())))
+    assert from_table(Recipe, provenance["recipe"], "recipe").parts() == recipe.parts()
     first, last = load_recipe("default").parts(), recipe.parts()
     assert first.encoding == last.encoding and replace(first.backbone, blend=0.0) == last.backbone
 

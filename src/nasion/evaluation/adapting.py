@@ -87,8 +87,7 @@ def adapt(recognizer: Recognizer, outputs: Iterable[tuple[Record, Sequence[Outpu
         counts = np.zeros(4, int)
         for held in folds:
             decision, rows = replace(recognizer.decision, rule=fit(~held)), probes[held[probes]]
-            apply = decision.rule.back_end.apply
-            stack = decision.stack([replace(t, vector=apply(t.vector)) for t in raw])
+            stack = decision.stack(decision.rule.back_end.applied_to(raw))
             results = decision.compare_all(stack[rows], stack[enrolled])
             scores, match = results.score, results.match
             same = subjects[rows, None] == people

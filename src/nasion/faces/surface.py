@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from nasion.arrays import Array
-from nasion.faces.average import MAP_SIZE, STEP_MM, average_face, central, halved
+from nasion.faces.average import MAP_SIZE, STEP_MM, average_face, halved
 from nasion.faces.face import Face
 from nasion.geometry.radial import CENTRE_Z_MM, splat, unproject
 from nasion.geometry.registration import to_frame
@@ -68,23 +68,12 @@ def _coarse_weights() -> Array:
     return weights / weights.sum()
 
 
-def coverage(face: Face) -> float:
-    """The share of the face, from brow to chin, that was seen and is not covered."""
-    density, offset, _ = splat(face.points_mm, average_face().coarse_mm, 2 * STEP_MM, 0.3)
+def coarse_map(face: Face) -> Array:
+    """(3, 32, 32) density, offset and roughness, on cells twice as wide, as the face lies."""
+    return splat(face.points_mm, average_face().coarse_mm, 2 * STEP_MM, 0.3)
+
+
+def coverage(coarse: Array) -> float:
+    """The share of a `coarse_map`, from brow to chin, that was seen and is not occluded."""
+    density, offset, _ = coarse
     return float(_coarse_weights()[(density > 0.3) & (offset < 15)].sum())
-
-
-def weakness(face: Face) -> str:
-    """What most likely makes a poor scan poor, and its fix."""
-    surface = surface_map(face)
-    middle = central(average_face().weight) > 0.05
-    seen = middle & (surface.density >= SEEN)
-    if seen.sum() < 0.9 * middle.sum():
-        return "part of the face is unseen. Look straight at the camera."
-    if np.mean(surface.offset_mm[seen] > 12) > 0.04:
-        return "something covers part of the face. Move hair, hands, glasses and masks aside."
-    if np.median(surface.density[seen]) < 0.6:
-        return "the face has few points. Move closer."
-    if np.median(surface.roughness_mm[seen]) > 1.5:
-        return "the depth is noisy. Move closer, and out of sunlight."
-    return "look straight at the camera, from close by, with a calm and uncovered face."

@@ -15,9 +15,8 @@ from nasion.gallery.storage.database import Lane
 from nasion.gallery.storage.store import Store
 from nasion.gallery.storage.tables import Record, Tables
 from nasion.recognition import Comparison, Recognizer, Search, Template
+from nasion.recognition.decision import SHORTLIST
 from nasion.scans import Scan
-
-SHORTLIST = 8  # The best scores that the decision sees, since it may rank them otherwise.
 
 Probe = Scan | Face | Template | Iterable[Scan | Face]
 
@@ -85,8 +84,10 @@ class Matcher:
         """The most alike people, the strongest evidence first; the decision; and what it saw."""
         with self.transaction() as tables:
             found = self._index.search(tables, probe.vector, max(top, SHORTLIST))
-            searched = self._index.size * looks
-        search = self.recognizer.decision.search(probe, [fused for _, fused in found], searched)
+            people = self._index.size
+        search = self.recognizer.decision.search(
+            probe, [fused for _, fused in found], people, looks
+        )
         ranked = zip(search.order, search.comparisons, strict=True)
         return [Hit(found[k][0], comparison) for k, comparison in ranked], search, tables
 

@@ -1,10 +1,12 @@
 """The scoring back end: centring and whitening of embeddings, fitted to a few real people."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nasion.arrays import Array, unit
+from nasion.recognition.templates import Template
 
 # With so few people, or so few repeated scans, real noise counts as much as generated noise.
 _PRIOR_PEOPLE, _PRIOR_SCANS = 2.5, 50.0
@@ -69,6 +71,11 @@ class BackEnd:
     def apply(self, embeddings: Array) -> Array:
         """Templates' vectors, from (..., D) unit embeddings."""
         return unit(self.scaled(embeddings - self.offset, self.gains))
+
+    def applied_to(self, raw: Sequence[Template]) -> list[Template]:
+        """The templates with `apply` on their vectors."""
+        vectors = self.apply(np.array([template.vector for template in raw]))
+        return [replace(t, vector=vector) for t, vector in zip(raw, vectors, strict=True)]
 
     def scaled(self, vectors: Array, gains: Array) -> Array:
         """(..., D) vectors with each of `directions` scaled by its gain."""

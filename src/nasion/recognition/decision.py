@@ -9,12 +9,16 @@ from scipy.special import ndtr
 
 from nasion.arrays import Array
 from nasion.errors import MixtureError, NasionError
+from nasion.recognition.one_person import by_person, is_mixture
 from nasion.recognition.rules import Rule, Stack
 from nasion.recognition.templates import Template, fuse
 
-# When two people both match, the first must lead the second by this share of its own lead over
-# the threshold. A share, because each model's scores have their own scale.
-_CLEAR_LEAD = 0.1
+SHORTLIST = 12
+"""How many of the best-scoring people a search should be given."""
+
+_CLEAR_LEAD = 0.5  # In deviates, by which the first of two people who both match must lead.
+_NEIGHBOURS = 7  # The rank of the candidate who shows how crowded the gallery is.
+_MOST_CROWDING = 100.0
 
 Templates = Sequence[Template | None] | Stack
 
@@ -50,7 +54,7 @@ class Comparisons:
     score: Array
     threshold: Array
     deviate: Array
-    searched: int
+    searched: float
 
     @property
     def match(self) -> Array:
@@ -60,10 +64,14 @@ class Comparisons:
     def false_match_probability(self) -> Array:
         return np.minimum(self.searched * ndtr(self.deviate.astype(float)), 1)
 
+    def listed(self) -> list[Comparison]:
+        """Each pair's own, row by row."""
+        columns = self.score, self.threshold, self.match, self.false_match_probability
+        return [*map(Comparison, *(column.ravel().tolist() for column in columns))]
+
     def __getitem__(self, pair: Any) -> Comparison:
-        one = Comparisons(self.score[pair], self.threshold[pair], self.deviate[pair], self.searched)
-        numbers = float(one.score), float(one.threshold)
-        return Comparison(*numbers, bool(one.match), float(one.false_match_probability))
+        arrays = (np.asarray(array[pair]) for array in (self.score, self.threshold, self.deviate))
+        return Comparisons(next(arrays), next(arrays), next(arrays), self.searched).listed()[0]
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,7 @@ class Search:
     """Whom a probe shows, among some candidates.
 
     Attributes:
-        order: The candidates' positions, the strongest evidence first.
+        order: The candidates' positions: those who match, by their evidence, and then by score.
         comparisons: In that order.
         named: The position of the person who is named, or None for unknown.
         ambiguous: Nobody is named, because two people match about equally well.
@@ -109,36 +117,53 @@ class Decision:
             raise NasionError("The template is another model's. Embed the scan with this one.")
         return template
 
-    def compare(self, first: Template, second: Template, searched: int = 1) -> Comparison:
+    def compare(self, first: Template, second: Template, searched: float = 1) -> Comparison:
         """Whether two templates show one person."""
         both = self.stack([first, second])
         return self.compare_pairs(both[:1], both[1:], searched)[0]
 
-    def compare_pairs(self, first: Templates, second: Templates, searched: int = 1) -> Comparisons:
+    def compare_pairs(
+        self, first: Templates, second: Templates, searched: float = 1
+    ) -> Comparisons:
         """(N,) each of the first against the second in its row."""
         a, b = self.stack(first), self.stack(second)
         return self._judge(np.einsum("ij,ij->i", a.vectors, b.vectors), a, b, searched)
 
-    def compare_all(self, first: Templates, second: Templates, searched: int = 1) -> Comparisons:
+    def compare_all(self, first: Templates, second: Templates, searched: float = 1) -> Comparisons:
         """(P, G) each of the first against each of the second."""
         a, b = self.stack(first), self.stack(second)
         return self._judge(a.vectors @ b.vectors.T, a[:, None], b, searched)
 
-    def least_scores(self, templates: Templates, searched: int = 1) -> Array:
+    def least_scores(self, templates: Templates, searched: float = 1) -> Array:
         """(N,) the score below which each template matches nothing; it bounds a shortlist."""
         return self.rule.least_scores(self.stack(templates), self._rate(searched))
 
-    def search(self, probe: Template, candidates: Sequence[Template], searched: int) -> Search:
-        """Whom the probe shows, given the best-scoring few of the `searched` people."""
+    def search(
+        self, probe: Template, candidates: Sequence[Template], people: int, looks: int = 1
+    ) -> Search:
+        """Whom the probe shows, given the `SHORTLIST` best-scoring of so many people, in order.
+
+        The false positive identification rate (FPIR) is shared among the looks, and among the
+        people who could be taken for the probe. In a large gallery their number is measured: if
+        the k-th nearest lies where a share p of hard impostors come, there are about k / p. That
+        is fewer than `people` for a distinctive face, and more where the gallery is close-knit.
+        """
         if not candidates:
             return Search([], [], None, False)
         everyone = self.stack([probe, *candidates])
-        results = self.compare_all(everyone[:1], everyone[1:], searched)
-        order = np.argsort(-results.score[0], kind="stable").tolist()
-        best, *rivals = ranked = [results[0, candidate] for candidate in order]
-        clear = best.score - _CLEAR_LEAD * (best.score - best.threshold)
-        ambiguous = best.match and any(rival.match and rival.score >= clear for rival in rivals)
-        return Search(order, ranked, order[0] if best.match and not ambiguous else None, ambiguous)
+        own, others = everyone[:1], everyone[1:]
+        crowd = float(people)
+        if self.rule.calibrated_throughout and len(candidates) >= _NEIGHBOURS:
+            deviates = self.compare_all(own, others[:SHORTLIST]).deviate[0]
+            share = ndtr(float(np.sort(deviates)[_NEIGHBOURS - 1]))
+            crowd = _NEIGHBOURS / max(share, _NEIGHBOURS / (_MOST_CROWDING * people))
+        results = self.compare_all(own, others, crowd * looks)
+        match, deviates, listed = results.match[0], results.deviate[0], results.listed()
+        order = np.lexsort([np.where(match, deviates, -results.score[0]), ~match]).tolist()
+        best, *rivals = order
+        ambiguous = any(match[k] and deviates[k] < deviates[best] + _CLEAR_LEAD for k in rivals[:1])
+        named = best if match[best] and not ambiguous else None
+        return Search(order, [listed[k] for k in order], named, ambiguous)
 
     def fuse(self, templates: Sequence[Template]) -> Template:
         """One template from scans of one person; the few that do not fit are its `left_out`.
@@ -148,29 +173,18 @@ class Decision:
         """
         if len(templates) == 1:
             return self.own(templates[0])
-        main, *rest = groups = self._groups(templates)
-        if 2 * len(main) <= len(templates) or any(len(group) > 1 for group in rest):
+        main, *rest = groups = by_person(self, templates)
+        if is_mixture(self, templates, groups):
             raise MixtureError(
                 "These scans do not show one person. Give each person's scans on their own.", groups
             )
         left_out = tuple(sorted(position for group in rest for position in group))
-        return replace(fuse([templates[position] for position in main]), left_out=left_out)
+        fused = fuse([templates[position] for position in main])
+        return replace(fused, others=max(t.others for t in templates), left_out=left_out)
 
-    def _groups(self, templates: Sequence[Template]) -> list[list[int]]:
-        """The positions of each person's scans, the largest group first."""
-        stack, groups = self.stack(templates), []
-        match = self.compare_all(stack, stack).false_match_probability < 0.02
-        free = np.ones(len(templates), bool)
-        while free.any():
-            seed = np.flatnonzero(free)[match[free][:, free].sum(axis=1).argmax()]
-            group = np.union1d(np.flatnonzero(match[seed] & free), seed).tolist()
-            groups.append(group)
-            free[group] = False
-        return groups
-
-    def _rate(self, searched: int) -> float:
+    def _rate(self, searched: float) -> float:
         return self.false_match_rate / max(searched, 1)
 
-    def _judge(self, scores: Array, first: Stack, second: Stack, searched: int) -> Comparisons:
+    def _judge(self, scores: Array, first: Stack, second: Stack, searched: float) -> Comparisons:
         thresholds, deviates = self.rule.judge(scores, first, second, self._rate(searched))
         return Comparisons(scores, thresholds, deviates, max(searched, 1))

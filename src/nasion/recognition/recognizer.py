@@ -7,21 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from nasion.arrays import unit
 from nasion.encodings import ENCODINGS
 from nasion.errors import NasionError, NoFaceError
 from nasion.faces import Face, find_face
 from nasion.faces.runtime import open_network
-from nasion.faces.surface import coverage, weakness
+from nasion.faces.screening import screen, weakness
 from nasion.recognition.decision import Comparison, Decision
 from nasion.recognition.model_file import METADATA_KEY, Description, read_model
-from nasion.recognition.templates import Template, quality_of
+from nasion.recognition.templates import Template, from_outputs
 from nasion.scans import Scan
 from nasion.settings import choose
 
 Scans = Scan | Face | Iterable[Scan | Face]
-
-_LEAST_COVERAGE, _FULL_COVERAGE = 0.3, 0.8
 
 
 class Recognizer:
@@ -69,16 +66,13 @@ class Recognizer:
 
     def run_network(self, face: Face) -> Template:
         """The face's template as the network gives it, before the back end."""
-        # A network's own estimate is no guide on scraps, which all embed alike.
-        seen = (coverage(face) - _LEAST_COVERAGE) / (_FULL_COVERAGE - _LEAST_COVERAGE)
-        if seen <= 0:
-            raise NoFaceError("Too little of the face shows. Uncover it, and face the sensor.")
+        seen = screen(face)
         inputs = {name: array[None] for name, array in self._encoding.encode(face).items()}
-        embedding, log_error = self._session.run(["embedding", "log_error"], inputs)
-        if not (np.isfinite(embedding).all() and np.isfinite(log_error).all()):
+        outputs = [output[0] for output in self._session.run(None, inputs)]
+        if not all(np.isfinite(output).all() for output in outputs):
             raise NoFaceError("The model can make nothing of this scan.")
-        quality = float(quality_of(log_error[0])) * min(seen, 1.0)
-        return Template(unit(embedding[0]), quality, self.model_id, others=face.others)
+        raw = from_outputs(self.model_id, *outputs)
+        return replace(raw, quality=raw.quality * seen, others=face.others)
 
     def embed(self, scans: Scans) -> Template:
         """The template of a scan or a found face, or the fusion of several of one person.

@@ -62,7 +62,8 @@ class Start:
     def load_into(self, network: Network) -> None:
         """Give the network these weights. What its head has beyond the model's stays as it is."""
         for name, own in network.state_dict().items():
-            stored = self.weights.get(name, own if name.startswith("head.") else None)
+            optional = name.startswith(("head.", "backbone.variances."))
+            stored = self.weights.get(name, own if optional else None)
             if stored is None or stored.shape != own.shape:
                 raise NasionError(
                     f"The recipe's network is not that of {self.recipe.name}: they differ in "
@@ -107,7 +108,11 @@ def hold_out(faces: RealFaces) -> tuple[RealFaces, RealFaces]:
         )
     held = np.isin(faces.subjects, repeated[-count:])
     trained, judged = (
-        RealFaces(list(compress(faces.faces, chosen)), list(compress(faces.subjects, chosen)))
+        replace(
+            faces,
+            faces=[*compress(faces.faces, chosen)],
+            subjects=[*compress(faces.subjects, chosen)],
+        )
         for chosen in (~held, held)
     )
     return trained, judged

@@ -1,10 +1,29 @@
 """A network is a backbone and a head. Both are chosen by `kind` in a recipe."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
+
+OUTPUTS = ("embedding", "log_error", "variances", "impostor_variance")
+
+
+class Uncertainty(NamedTuple):
+    """How far a batch of unit embeddings can be trusted, as variances of each of their numbers.
+
+    Attributes:
+        log_variances: (B, K) of the error in each of K parts of the embedding.
+        log_impostor_variance: (B,) among hard impostors who are seen as this face is. A scan that
+            has lost its detail has a small one.
+        parts: (D,) the part to which each number belongs.
+        size_axis: (D,) the direction in which a wrong focal length moves an embedding.
+    """
+
+    log_variances: Tensor
+    log_impostor_variance: Tensor
+    parts: Tensor
+    size_axis: Tensor
 
 
 class Features(NamedTuple):
@@ -12,6 +31,7 @@ class Features(NamedTuple):
 
     vector: Tensor
     context: Tensor
+    uncertainty: Uncertainty | None = None
 
 
 class Embedding(NamedTuple):
@@ -83,10 +103,18 @@ class Network(nn.Module):
             nn.Linear(32, 1),
         )
 
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        """The embedding and `log_error` in single precision; in training, the penalty too."""
-        features = Features(*(part.float() for part in self.backbone(*inputs)))
-        with torch.autocast(features.vector.device.type, enabled=False):
-            vector, penalty = self.head(features)
-            log_error = self.error(features.context.detach())[:, 0]
-        return (vector, log_error, penalty) if self.training else (vector, log_error)
+    def forward(self, *inputs: Tensor) -> tuple[Any, ...]:
+        """In single precision, the first two of `OUTPUTS`, or all four if the backbone gives an
+        `Uncertainty`. In training, the first two, the head's penalty and the `Uncertainty`."""
+        vector, context, uncertainty = self.backbone(*inputs)
+        with torch.autocast(vector.device.type, enabled=False):
+            vector, penalty = self.head(Features(vector.float(), context.float()))
+            log_error = self.error(context.float().detach())[:, 0]
+        if uncertainty:
+            noise, impostors, parts, _ = uncertainty
+            log_error = log_error + (noise.mean(1) - impostors).detach()
+        if self.training:
+            return vector, log_error, penalty, uncertainty
+        if uncertainty:
+            return vector, log_error, noise.exp().index_select(1, parts), impostors.exp()
+        return vector, log_error

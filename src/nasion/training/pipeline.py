@@ -11,33 +11,22 @@ import numpy as np
 import torch
 from torch import distributed
 
-from nasion.arrays import Array, unit
-from nasion.encodings import Encoding
+from nasion.arrays import Array
 from nasion.errors import NasionError
 from nasion.files import write_atomically
-from nasion.parallel import map_in_order
 from nasion.recognition.adaptation import check_people, refit
-from nasion.recognition.back_end import BackEnd, Covariances
 from nasion.recognition.model_file import Description, check_destination, describe
-from nasion.recognition.rules import Rule
-from nasion.recognition.rules.distance import DistanceRule
-from nasion.recognition.templates import Template, quality_of
 from nasion.synthesis.face_models.morphable import MorphableModel
-from nasion.synthesis.population import Population
+from nasion.training.calibration import aim_size_axis, calibrate, raw_templates
 from nasion.training.data.groups import GeneratedGroups, Groups, encode_all
 from nasion.training.data.guidance import guide
 from nasion.training.data.real import RealFaces, validation_loss
 from nasion.training.export import to_onnx
 from nasion.training.finetuning import DatasetGroups, Start, hold_out
-from nasion.training.networks import Network
+from nasion.training.networks import OUTPUTS, Network
 from nasion.training.optimisation import flushing_denormals
 from nasion.training.recipe import Recipe
 from nasion.training.trainer import Progress, Trainer, as_tensor, default_workers
-
-# At this spread, generated faces lie about 2 mm apart; real ones of one ancestry, about 2.5 mm.
-_HARD_IMPOSTORS = Population(people=24, scans=2, person_spread=(0.75, 0.75), other_sensor=0.0)
-_ASSORTED = Population(proportions=(1.0, 0.3))
-_HARD_SEED, _ASSORTED_SEED = 2**31 + 1, 2**31 + 2
 
 
 @dataclass(frozen=True)
@@ -124,6 +113,7 @@ def train(
     if start:
         start.load_into(network)
         sources["start"] = start.model_id
+    aim_size_axis(network, parts.encoding, face_model)
     with _process_group(resources.device) as device:
         trainer = Trainer(
             recipe, network, groups, folder / "checkpoint.safetensors", device, sources
@@ -141,15 +131,17 @@ def train(
             if trainer.rank == 0:
                 report(progress)
     if trainer.rank == 0:
-        rule = _calibrate(network, recipe, parts.encoding, face_model)
+        rule = calibrate(network, recipe, face_model)
         if real:
-            outputs = zip(*embed(network, encode_all(parts.encoding, real.faces)), strict=True)
-            rule = refit(rule, [Template(*output, "") for output in outputs], real.subjects)
+            raw = raw_templates(network, encode_all(parts.encoding, real.faces))
+            rule = refit(rule, raw, real.subjects)
         recipe = recipe.in_full()
         made = {"recipe": asdict(recipe), "step": trainer.best_step, "nasion": version("nasion")}
+        made["fitted_on"] = sorted({f for own in (real, dataset) if own for f in own.fingerprints})
         description = Description(recipe.name, recipe.encoding, rule, made | sources)
         inputs = {name: as_tensor(array, torch.device("cpu")) for name, array in example.items()}
-        exported = to_onnx(network.cpu(), inputs, ["embedding", "log_error"])
+        outputs = OUTPUTS[: len(network.cpu().eval()(*inputs.values()))]
+        exported = to_onnx(network, inputs, list(outputs))
         write_atomically(out, describe(exported, description))
 
 
@@ -161,42 +153,10 @@ def build_network(recipe: Recipe, example: dict[str, Array]) -> Network:
     return Network(backbone, parts.head.build(backbone.dimension, backbone.context_width))
 
 
-@torch.no_grad()
 def embed(network: Network, inputs: dict[str, Array]) -> tuple[Array, Array]:
     """Unit embeddings and qualities of encoded faces."""
-    device = next(network.parameters()).device
-    batches = zip(*(as_tensor(array, device).split(32) for array in inputs.values()), strict=True)
-    outputs = [network.eval()(*batch) for batch in batches]
-    vectors, log_error = (torch.cat(part).cpu().numpy() for part in zip(*outputs, strict=True))
-    return unit(vectors), quality_of(log_error)
-
-
-def _calibrate(
-    network: Network, recipe: Recipe, encoding: Encoding, face_model: MorphableModel
-) -> Rule:
-    """Calibrate on generated people who were not trained on."""
-
-    def embedded(population: Population, seed: int) -> tuple[Array, Array]:
-        """Embeddings and qualities, by group, person and scan."""
-
-        def encoded(group: int) -> dict[str, Array]:
-            rng = np.random.default_rng([seed, group])
-            return encode_all(encoding, population.faces(face_model, rng, rng))
-
-        groups = map_in_order(encoded, range(recipe.calibration_groups))
-        vectors, qualities = map(np.array, zip(*(embed(network, g) for g in groups), strict=True))
-        shape = len(vectors), population.people, population.scans
-        return vectors.reshape(*shape, -1), qualities.reshape(shape)
-
-    vectors, qualities = embedded(_HARD_IMPOSTORS, _HARD_SEED)
-    # Pairs of two enrolments alone would lie nearer than the pairs that are compared in use.
-    people = np.arange(_HARD_IMPOSTORS.people)
-    hard = vectors[:, people, people % 2].astype(np.float16)
-    least, good = np.quantile(qualities[..., 1], [0.02, 0.3]).tolist()
-    # On other people than the hard impostors, whom a fit to themselves would set too far apart.
-    covariances = Covariances.of(embedded(_ASSORTED, _ASSORTED_SEED)[0]) if recipe.weighed else None
-    back_end = BackEnd.neutral(hard.shape[2], recipe.centring, covariances)
-    return DistanceRule(back_end, (), least, hard, good).refitted(back_end, ())
+    raw = raw_templates(network, inputs)
+    return np.array([t.vector for t in raw]), np.array([t.quality for t in raw])
 
 
 @contextmanager

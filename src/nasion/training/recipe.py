@@ -111,6 +111,8 @@ class Recipe:
         parts = self.parts()
         if isinstance(parts.loss, Contrastive) and parts.population.scans < 2:
             raise NasionError("The contrastive loss needs population.scans to be at least 2.")
+        if self.backbone.get("variance_width") and not isinstance(parts.loss, Contrastive):
+            raise NasionError("backbone.variance_width needs the contrastive loss, or must be 0.")
 
     def in_full(self) -> "Recipe":
         """With every default spelt out, so that a later release's defaults cannot change it."""

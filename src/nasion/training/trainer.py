@@ -19,6 +19,7 @@ from nasion.parallel import core_count
 from nasion.training.checkpoint import Checkpoint
 from nasion.training.data.groups import Groups
 from nasion.training.losses.contrastive import error_loss
+from nasion.training.losses.evidence import evidence_loss
 from nasion.training.networks import Network
 from nasion.training.optimisation import Optimiser
 from nasion.training.recipe import Recipe
@@ -58,16 +59,19 @@ def _has_bfloat16(device: torch.device) -> bool:
 class _Objective(nn.Module):
     """Network and loss as one module, so that DistributedDataParallel covers both."""
 
-    def __init__(self, network: Network, loss: nn.Module, mixed_precision: bool) -> None:
+    def __init__(self, network: Network, settings: Any, people: int, mixed_precision: bool) -> None:
         super().__init__()
-        self.network, self.loss, self.mixed_precision = network, loss, mixed_precision
+        self.network, self.settings, self.mixed_precision = network, settings, mixed_precision
+        self.loss = settings.build(network.backbone.dimension, people)
 
     def forward(self, inputs: list[Tensor], person: Tensor, step: int, steps: int) -> Tensor:
         with torch.autocast(person.device.type, torch.bfloat16, self.mixed_precision):
             inputs = self.network.backbone.augment(inputs, person.shape, step / steps)
-            vectors, log_error, penalty = self.network(*inputs)
-        person = person.flatten()
-        return self.loss(vectors, person, step) + penalty + error_loss(log_error, vectors, person)
+            vectors, log_error, penalty, uncertainty = self.network(*inputs)
+        penalty = penalty + error_loss(log_error, vectors, person.flatten())
+        if uncertainty:
+            return penalty + evidence_loss(self.settings, vectors, uncertainty, person.flatten(1))
+        return penalty + self.loss(vectors, person.flatten(), step)
 
 
 class Trainer:
@@ -101,9 +105,8 @@ class Trainer:
         self.rank = distributed.get_rank() if shared else 0
         self.ranks = distributed.get_world_size() if shared else 1
 
-        loss = recipe.parts().loss.build(network.backbone.dimension, groups.people)
         mixed_precision = recipe.optimisation.mixed_precision and _has_bfloat16(device)
-        self._objective = _Objective(network, loss, mixed_precision)
+        self._objective = _Objective(network, recipe.parts().loss, groups.people, mixed_precision)
         self._objective.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._optimiser = Optimiser(self._objective, recipe.optimisation, mixed_precision)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
-from scipy.special import ndtri
 
 from nasion.arrays import Array
 from nasion.recognition.back_end import BackEnd
@@ -35,6 +35,8 @@ class DistanceRule:
     hard_impostors: Array
     good_quality: float
 
+    calibrated_throughout: ClassVar[bool] = False
+
     def stack(self, templates: Sequence[Template]) -> Stack:
         vectors = np.array([t.vector for t in templates], np.float32)
         vectors = vectors.reshape(len(templates), len(self.back_end.offset))
@@ -59,9 +61,8 @@ class DistanceRule:
     def refitted(self, back_end: BackEnd, held_out: Sequence[HeldOut]) -> "DistanceRule":
         groups, people, _ = self.hard_impostors.shape
         logs = _log_distances(self.hard_impostors.astype(np.float32), back_end)
-        logs, shares = logs[:, *np.triu_indices(people, 1)], (0.001, 0.05)
-        line = np.polyfit(ndtri(shares), np.quantile(logs, shares), 1)[::-1].tolist()
-        impostors = [ImpostorDistribution("hard impostors", groups * people, logs.size, *line)]
+        pairs = logs[:, *np.triu_indices(people, 1)]
+        impostors = [ImpostorDistribution.of_generated(groups * people, pairs)]
         if held_out:
             real = [_log_distances(np.array([t.vector for t in raw]), b) for b, raw, _ in held_out]
             impostors.append(ImpostorDistribution.of_real(held_out, real, impostors[0].deviation))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import ndtri
@@ -63,6 +63,13 @@ class ImpostorDistribution:
     deviation: float
 
     @classmethod
+    def of_generated(cls, people: int, statistics: Array) -> "ImpostorDistribution":
+        """The distribution through the 0.1% and 5% points of hard impostors' pairs."""
+        shares = (0.001, 0.05)
+        deviation, mean = np.polyfit(ndtri(shares), np.quantile(statistics, shares), 1).tolist()
+        return cls("hard impostors", people, statistics.size, mean, deviation)
+
+    @classmethod
     def of_real(
         cls, held_out: Sequence[HeldOut], statistics: Sequence[Array], least_deviation: float
     ) -> "ImpostorDistribution":
@@ -89,7 +96,14 @@ class ImpostorDistribution:
 
 
 class Rule(Protocol):
-    """A frozen dataclass of everything between the network's output and a decision."""
+    """A frozen dataclass of everything between the network's output and a decision.
+
+    Attributes:
+        calibrated_throughout: Its deviates hold for middling impostors too, and for poor scans, so
+            that a search may read from them how crowded the gallery is around the probe.
+    """
+
+    calibrated_throughout: ClassVar[bool]
 
     @property
     def back_end(self) -> BackEnd:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from nasion.errors import NasionError
+from nasion.training.backbones.patch_variances import PatchVariances
 from nasion.training.backbones.surface_maps import Bands, varied
 from nasion.training.networks import Backbone, Features
 
@@ -60,6 +61,12 @@ class _SurfaceNet(Backbone):
         self.register_buffer("centre", torch.zeros(self.dimension - 1))
         self.register_buffer("size", torch.ones(()))
         self.context_width = hidden + (kept + Bands.channels) * rows * columns
+        self.variances = None
+        if settings.variance_width:
+            places = torch.arange(rows * columns)
+            whole = torch.full((settings.whole + 1,), len(places))
+            parts = torch.cat([places.repeat(settings.per_patch), whole])
+            self.variances = PatchVariances(Bands.channels, coarse, settings.variance_width, parts)
 
     def augment(self, inputs: list[Tensor], people: torch.Size, progress: float) -> list[Tensor]:
         """Make new people of the batch's."""
@@ -68,18 +75,21 @@ class _SurfaceNet(Backbone):
     def forward(self, surface: Tensor) -> Features:
         """Outside training, the mean of the vectors of the face and of its mirror image."""
         bands = self.bands(surface)
-        if self.training:
-            return self._describe(bands)
-        vector, context = self._describe(torch.cat([bands, bands[:, self.bands.mirror]]))
-        return Features(vector.unflatten(0, (2, -1)).mean(0), context.unflatten(0, (2, -1))[0])
+        both = bands if self.training else torch.cat([bands, bands[:, self.bands.mirror]])
+        vector, context, patches = self._describe(both)
+        if not self.training:
+            vector = vector.unflatten(0, (2, -1)).mean(0)
+            context, patches = (part.unflatten(0, (2, -1))[0] for part in (context, patches))
+        return Features(vector, context, self.variances(bands, patches) if self.variances else None)
 
-    def _describe(self, bands: Tensor) -> Features:
+    def _describe(self, bands: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         x = self.stem(bands)
         patches = self.body(x + self.place.to(x.dtype))
         narrow = self.narrow(patches)
         whole = self.gather(narrow)
         whole = whole + self.refine(whole)
-        parts = self.describe_patches(patches + self.scatter(whole)), self.describe_whole(whole)
+        patches = patches + self.scatter(whole)
+        parts = self.describe_patches(patches), self.describe_whole(whole)
         vector = torch.cat(parts, 1).float()
         centre, size = self.centre, self.size
         if self.training:  # Uncentred, a growing offset would swamp the anchor and the precision.
@@ -90,7 +100,7 @@ class _SurfaceNet(Backbone):
         anchor = torch.full_like(vector[:, :1], self.anchor)
         vector = torch.cat([(vector - centre) / size, anchor], 1)
         condition = functional.avg_pool2d(bands, 2).flatten(1)
-        return Features(vector, torch.cat([whole, narrow, condition], 1))
+        return vector, torch.cat([whole, narrow, condition], 1), patches
 
 
 @dataclass(frozen=True)
@@ -113,6 +123,8 @@ class SurfaceNet:
             rest. With it the cosine falls with the plain distance between faces, however far
             their population lies from the average face.
         blend: The angle, in radians, by which early training turns each person toward another.
+        variance_width: If not zero, the channels of `PatchVariances`. The model then decides by a
+            likelihood ratio.
     """
 
     widths: tuple[int, ...] = (64, 128)
@@ -123,6 +135,7 @@ class SurfaceNet:
     whole: int = 31
     anchor: float = 4.0
     blend: float = 0.7
+    variance_width: int = 0
 
     def __post_init__(self) -> None:
         if (len(self.widths), len(self.blocks)) != (2, 3):

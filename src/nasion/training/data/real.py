@@ -8,7 +8,7 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
-from nasion.evaluation.datasets import Dataset, Record
+from nasion.evaluation.datasets import Dataset, Record, fingerprint
 from nasion.evaluation.embedding import find_faces
 from nasion.evaluation.metrics import Roc, rank1
 from nasion.faces import Face
@@ -21,6 +21,7 @@ class RealFaces:
 
     faces: list[Face]
     subjects: list[str]
+    fingerprints: frozenset[str] = frozenset()  # Of the files that they came from.
 
     @classmethod
     def of(cls, dataset: Dataset, records: Iterable[Record]) -> "RealFaces":
@@ -35,7 +36,8 @@ class RealFaces:
         usable = [(face, subject) for face, subject in pairs if isinstance(face, Face)]
         if not usable:
             raise NasionError(f"No scan in {dataset.path} is usable. {pairs[0][0]}")
-        return cls([face for face, _ in usable], [subject for _, subject in usable])
+        faces, subjects = map(list, zip(*usable, strict=True))
+        return cls(faces, subjects, frozenset(fingerprint(record.path) for record in ordered))
 
     @property
     def people(self) -> list[str]:

@@ -139,7 +139,7 @@ def _scene(head: Mesh, rng: np.random.Generator) -> _Scene:
     return _Scene(voxels, rng.random() < 0.7, shot.nose_tip_mm + absent, shot.rotation)
 
 
-def _fit(network: nn.Module, loss: Callable[[Tensor], Tensor], count: int, epochs: int) -> None:
+def fit(network: nn.Module, loss: Callable[[Tensor], Tensor], count: int, epochs: int) -> None:
     batches = [rows for _ in range(epochs) for rows in torch.randperm(count).split(256)]
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=len(batches) + 10)
@@ -177,7 +177,7 @@ def _train_guess(scenes: list[_Scene], rng: np.random.Generator) -> Guess:
         error = (output[..., 1:] - truth.flatten(1)[:, None])[right].reshape(-1, 3, 3)
         return wrong + (error.abs() * torch.tensor([[0.05], [1], [1]])).sum() / right.numel()
 
-    _fit(network, loss, len(x), epochs=20)
+    fit(network, loss, len(x), epochs=20)
     return network
 
 
@@ -219,7 +219,7 @@ def _train_verdict(scenes: list[_Scene], guess: bytes, rng: np.random.Generator)
         error = functional.smooth_l1_loss(output[:, 1:], move, reduction="none", beta=0.5)
         return wrong + (error.mean(1) * (off < 50)).mean()
 
-    _fit(network, loss, len(x), epochs=10)
+    fit(network, loss, len(x), epochs=10)
     return network.to(memory_format=torch.contiguous_format)
 
 

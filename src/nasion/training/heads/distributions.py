@@ -64,7 +64,7 @@ class GaussianHead(nn.Module):
         return posterior.sample(), posterior.divergence()
 
     def forward(self, features: Features) -> Embedding:
-        vector, context = features
+        vector, context, _ = features
         centre, scale = self._frame(vector)
         mean = (vector - centre) / scale
         if not self.training:

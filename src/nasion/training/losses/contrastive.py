@@ -28,15 +28,7 @@ class _ContrastiveLoss(nn.Module):
         self.settings = settings
 
     def forward(self, vectors: Tensor, person: Tensor, step: int) -> Tensor:
-        squares = squared_distances(vectors)
-        floor = self.settings.floor * squares.mean().detach()
-        logits = -self.settings.sharpness * torch.log(squares + floor)
-        same = person[:, None] == person
-        rivals = logits.masked_fill(same, -torch.inf).logsumexp(1)
-        anyone = rivals.logsumexp(0) - math.log(len(rivals))
-        bars = torch.stack([rivals, anyone.expand_as(rivals)]) + self.settings.margin
-        a, b = same.clone().fill_diagonal_(False).nonzero(as_tuple=True)
-        return functional.softplus(bars[:, a] - logits[a, b]).mean()
+        return self.settings.of_distances(squared_distances(vectors)[None], person[None])
 
 
 @dataclass(frozen=True)
@@ -55,6 +47,16 @@ class Contrastive:
     def build(self, dimension: int, people: int) -> nn.Module:
         """A loss with no weights, so the number of people is free."""
         return _ContrastiveLoss(self)
+
+    def of_distances(self, squares: Tensor, person: Tensor) -> Tensor:
+        """The loss, from (G, N, N) squared distances within G sets of (G, N) scans."""
+        logits = -self.sharpness * torch.log(squares + self.floor * squares.mean().detach())
+        same = person[..., None] == person[:, None]
+        rivals = logits.masked_fill(same, -torch.inf).logsumexp(2)
+        anyone = rivals.logsumexp((0, 1)) - math.log(rivals.numel())
+        bars = torch.stack([rivals, anyone.expand_as(rivals)]) + self.margin
+        g, a, b = (same.triu(1) | same.tril(-1)).nonzero(as_tuple=True)
+        return functional.softplus(bars[:, g, a] - logits[g, a, b]).mean()
 
 
 def error_loss(log_error: Tensor, vectors: Tensor, person: Tensor) -> Tensor:

@@ -1,0 +1,60 @@
+"""Refuse a face that no model can tell from others, and say why a poor one is poor."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from nasion.arrays import Array
+from nasion.errors import NoFaceError
+from nasion.faces.average import DATA, average_face, central
+from nasion.faces.face import Face
+from nasion.faces.runtime import open_network
+from nasion.faces.surface import SEEN, channels, coarse_map, coverage, surface_map
+
+_LEAST_COVERAGE, _FULL_COVERAGE = 0.3, 0.8
+_MASKED_LOG_ODDS = 1.0
+
+
+def screen(face: Face) -> float:
+    """How fully the face shows, from 0 to 1.
+
+    Raises:
+        NoFaceError: It wears a mask, or too little of it shows. Scraps would all embed alike.
+    """
+    coarse = coarse_map(face)
+    seen = (coverage(coarse) - _LEAST_COVERAGE) / (_FULL_COVERAGE - _LEAST_COVERAGE)
+    if seen <= 0:
+        raise NoFaceError(
+            "Too little of the face shows. Uncover it, and face the sensor.", "covered"
+        )
+    if _mask_network().run(None, {"input": mask_input(coarse)[None]})[0] > _MASKED_LOG_ODDS:
+        raise NoFaceError("The nose and mouth are covered. Take off the mask or scarf.", "covered")
+    return min(seen, 1.0)
+
+
+def mask_input(coarse: Array) -> Array:
+    """(2, 20, 20) the offset around the nose and mouth, and where it was seen."""
+    density, offset, roughness = coarse[:, 8:28, 6:26]
+    return np.stack([channels(density, offset, roughness)[0], np.minimum(3 * density, 1)])
+
+
+@cache
+def _mask_network() -> Any:
+    return open_network((DATA / "mask.onnx").read_bytes())
+
+
+def weakness(face: Face) -> str:
+    """What most likely makes a poor scan poor, and its fix."""
+    surface = surface_map(face)
+    middle = central(average_face().weight) > 0.05
+    seen = middle & (surface.density >= SEEN)
+    if seen.sum() < 0.9 * middle.sum():
+        return "part of the face is unseen. Look straight at the camera."
+    if np.mean(surface.offset_mm[seen] > 12) > 0.04:
+        return "something covers part of the face. Move hair, hands, glasses and masks aside."
+    if np.median(surface.density[seen]) < 0.6:
+        return "the face has few points. Move closer."
+    if np.median(surface.roughness_mm[seen]) > 1.5:
+        return "the depth is noisy. Move closer, and out of sunlight."
+    return "look straight at the camera, from close by, with a calm and uncovered face."
