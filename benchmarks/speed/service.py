@@ -1,9 +1,7 @@
 """`nasion serve` on loopback, with the demo's people enrolled."""
 
 import http.client
-import os
 import re
-import secrets
 import subprocess
 import sys
 from collections import Counter
@@ -16,42 +14,56 @@ import httpx
 import psutil
 
 import nasion
-from benchmarks.speed import inputs
+from benchmarks.speed import galleries, inputs
 from benchmarks.speed.measuring import Cost, cost, memory_mb, row
 from nasion.demo import CAMERA, PEOPLE, demo_scans
+from nasion.gallery.storage.store import Store
 from nasion.parallel import map_in_order
 
-TOKEN = secrets.token_urlsafe()
 CLIENTS, ROUNDS, EACH = 32, 5, 400
+CROWD = 100_000
 
 
 @dataclass
 class Server:
     process: psutil.Process
     port: int
+    token: str
 
 
 @contextmanager
-def serving(folder):
-    """`nasion serve` in its own process, with the demo's people enrolled in folder/people.db."""
+def serving(folder, extras=0):
+    """`nasion serve` in its own process, with the demo's people enrolled in folder/people.db.
+
+    Its audit log is on, and its token is a named one, which is looked up for every request.
+
+    Args:
+        extras: How many more people to list. They have no scans.
+    """
     (folder / "people.db").unlink(missing_ok=True)
     with nasion.Gallery(folder / "people.db") as gallery:
         for name, paths in demo_scans().items():
             gallery.enroll(name, nasion.read_scan(paths[0], CAMERA))
+        token = gallery.create_token("benchmark", "administer")
+    with (
+        closing(Store(folder / "people.db", create=False)) as store,
+        store.transaction("write") as tables,
+    ):
+        for person in range(extras):
+            tables.add_person(galleries.name_of(person))
     command = [sys.executable, "-c", "from nasion.cli import main; main()", "serve", "--port", "0"]
     command += ["--gallery", folder / "people.db", "--camera", PEOPLE / "camera.json"]
-    environment = os.environ | {"NASION_TOKEN": TOKEN}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             port = re.search(r"127\.0\.0\.1:(\d+)", process.stdout.readline())[1]
-            yield Server(psutil.Process(process.pid), int(port))
+            yield Server(psutil.Process(process.pid), int(port), token)
         finally:
             process.terminate()
 
 
 def send(server, paths, requests, clients):
     """Count the statuses of `requests` identifications, sent over `clients` connections."""
-    headers = {"Authorization": f"Bearer {TOKEN}"}
+    headers = {"Authorization": f"Bearer {server.token}"}
     uploads = [{"scan": (path.name, path.read_bytes())} for path in paths]
     forms = [httpx.Request("POST", "/identify", headers=headers, files=files) for files in uploads]
 
@@ -68,6 +80,13 @@ def send(server, paths, requests, clients):
 
     with ThreadPoolExecutor(clients) as pool:
         return sum(pool.map(client, range(clients)), Counter())
+
+
+def connect(server):
+    headers = {"Authorization": f"Bearer {server.token}"}
+    return httpx.Client(
+        base_url=f"http://127.0.0.1:{server.port}", headers=headers, trust_env=False
+    )
 
 
 def cpu_seconds(process, job):
@@ -88,8 +107,7 @@ def single_requests(server, gallery, paths, label):
         "/verify": ({"name": name}, lambda path: gallery.verify(name, scan(path))),
         "/compare": ({}, lambda path: gallery.recognizer.compare(scan(path), scan(other))),
     }
-    address, headers = f"http://127.0.0.1:{server.port}", {"Authorization": f"Bearer {TOKEN}"}
-    with httpx.Client(base_url=address, headers=headers, trust_env=False) as client:
+    with connect(server) as client:
         for route, (fields, direct) in routes.items():
 
             def post(path, route=route, fields=fields):
@@ -121,9 +139,22 @@ def crowd(server, gallery, paths):
     return row(job, ours, "The library", Cost(direct, 0, 0))
 
 
+def listing(folder):
+    """A searched page of a long list of people."""
+    searches = ["", "jose", "muller", "khan priya", "o'connor 77", "e", "nobody"] * 3
+    with serving(folder, CROWD) as server, connect(server) as client:
+
+        def find(words):
+            client.get("/people", params={"contains": words, "limit": 50}).raise_for_status()
+
+        ours = cost(find, searches)._replace(peak_mb=memory_mb("VmHWM", server.process.pid))
+    return row(f"`/people`, a searched page of 50 among {CROWD:,}", ours)
+
+
 def rows(folder):
     with serving(folder) as server, nasion.Gallery(folder / "people.db") as gallery:
         for shape in (inputs.SMALL, inputs.VGA):
             paths = inputs.frames(inputs.dataset(folder, 40, 2, shape), "00")
             yield from single_requests(server, gallery, paths, inputs.size(shape))
         yield crowd(server, gallery, paths)
+    yield listing(folder)

@@ -1,46 +1,10 @@
-import itertools
-import os
-import shutil
 import sqlite3
-import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
 
 from benchmarks.stand_in import StandInRecognizer
 from nasion.gallery import Gallery
-
-
-@pytest.fixture(scope="session")
-def new_postgres_url():
-    """Makes empty schemas, on a server of the tests' own that has only a private socket."""
-    psycopg = pytest.importorskip("psycopg", reason="needs the postgres extra")
-    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
-    pg_ctl = debian[-1] if debian else shutil.which("pg_ctl")
-    if not pg_ctl:
-        pytest.skip("needs a PostgreSQL server (Debian: postgresql)")
-    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
-    numbers = itertools.count()
-
-    with tempfile.TemporaryDirectory(prefix="nasion-pg-", dir="/tmp") as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def control(*arguments):
-            command = [pg_ctl, "--silent", "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, check=True, user=user, cwd=folder)
-
-        def new_schema():
-            url, name = f"postgresql://tests:hunter2@/postgres?host={folder}", f"g{next(numbers)}"
-            with psycopg.connect(url, autocommit=True) as connection:
-                connection.execute(f"CREATE SCHEMA {name}")
-            return f"{url}&options=-csearch_path%3D{name}"
-
-        control("init", "-o", "--no-sync --no-locale -E UTF8 -A trust -U tests")
-        control("start", "-l", "log", "-o", f"-c listen_addresses='' -c fsync=off -k {folder}")
-        yield new_schema
-        control("stop", "-m", "immediate")
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -1,14 +1,11 @@
-import socket
-import threading
 from contextlib import ExitStack
 
-import httpx
 import pytest
-import uvicorn
+import trustme
+from serving import serving
 
 from nasion import Gallery, Recognizer
-from nasion.demo import CAMERA, demo_scans
-from nasion.server import Settings, create_app
+from nasion.demo import demo_scans
 
 
 @pytest.fixture(scope="session")
@@ -18,39 +15,41 @@ def recognizer():
 
 @pytest.fixture(scope="session")
 def frames():
-    """Each generated person's depth frames."""
+    """Each generated person's depth frames. The first two of each match."""
     return list(demo_scans().values())
 
 
+@pytest.fixture(scope="session")
+def tls(tmp_path_factory):
+    """The files of an authority, and of a certificate and key that it issued for loopback."""
+    authority, folder = trustme.CA(), tmp_path_factory.mktemp("tls")
+    issued = authority.issue_cert("127.0.0.1")
+    files = folder / "authority.pem", folder / "certificate.pem", folder / "key.pem"
+    blobs = authority.cert_pem, issued.cert_chain_pems[0], issued.private_key_pem
+    for blob, file in zip(blobs, files, strict=True):
+        blob.write_to_path(file)
+    return files
+
+
+@pytest.fixture(params=["sqlite", "postgres and tls"])
+def site(request, tmp_path):
+    """Where the gallery is, and the TLS files if there are any."""
+    if request.param == "sqlite":
+        return tmp_path / "people.db", None
+    return request.getfixturevalue("new_postgres_url")(), request.getfixturevalue("tls")
+
+
 @pytest.fixture
-def gallery(tmp_path, recognizer):
-    with Gallery(tmp_path / "people.db", recognizer) as gallery:
+def gallery(site, recognizer):
+    with Gallery(site[0], recognizer) as gallery:
         yield gallery
 
 
 @pytest.fixture
-def serve(gallery):
+def serve(gallery, site):
     """Starts a real server on loopback, and gives a client that has the full token."""
     with ExitStack() as stack:
-
-        def start(**choices):
-            settings = Settings("full", "kiosk", **{"camera": CAMERA} | choices)
-            server = uvicorn.Server(uvicorn.Config(create_app(gallery, settings), log_config=None))
-            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            thread = threading.Thread(target=server.run, args=([listener],))
-            thread.start()
-            stack.callback(thread.join)
-            stack.callback(setattr, server, "should_exit", True)
-            client = httpx.Client(
-                base_url=f"http://127.0.0.1:{listener.getsockname()[1]}",
-                headers={"Authorization": "Bearer full"},
-                timeout=120,
-                trust_env=False,
-            )
-            return stack.enter_context(client)
-
-        yield start
+        yield lambda **choices: stack.enter_context(serving(gallery, site[1], **choices))
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
+import csv
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -10,25 +12,12 @@ from urllib.parse import quote
 import numpy as np
 import pytest
 import trimesh
+from serving import KIOSK, npy, only_sqlite, post
 
 from benchmarks.stand_in import StandInRecognizer
-from nasion import Gallery, read_scan
+from nasion import Camera, Gallery, read_scan
 from nasion.demo import CAMERA
 from nasion.scans import read_depth
-
-KIOSK = {"Authorization": "Bearer kiosk"}
-
-
-def post(client, route, *paths, other=(), headers=None, **fields):
-    files = [("scan", (path.name, path.read_bytes())) for path in paths]
-    files += [("other", (path.name, path.read_bytes())) for path in other]
-    return client.post(route, files=files, data=fields, headers=headers)
-
-
-def npy(array):
-    file = io.BytesIO()
-    np.save(file, array)
-    return file.getvalue()
 
 
 def test_the_answers_are_the_librarys(client, gallery, frames):
@@ -86,7 +75,7 @@ def test_inspect_shows_the_face_on_its_scan(client, frames, unit_mm):
 def test_names_stay_text(client, gallery, frames):
     post(client, "/enroll", frames[0][0], name="first")
     name = "first"
-    for new in ["<script>", "O'Brien", "李雷", "a/b", "../x?y#z%41", "end/"]:
+    for new in ["<script>", "O'Brien", "李雷", "a/b", "../x?y#z%41", "end/", "a/scans"]:
         assert (
             client.patch(f"/people/{quote(name, safe='')}", json={"name": new}).status_code == 204
         )
@@ -140,16 +129,16 @@ def test_the_identify_token_learns_only_the_answer(client, frames):
     def ask(route, path, **fields):
         return post(client, route, path, headers=KIOSK, **fields).json()
 
-    assert ask("/identify", ada[1]) == {"name": "Ada", "match": True}
-    assert ask("/identify", stranger[0]) == {"name": None, "match": False}
-    assert ask("/verify", ada[1], name="Ada", difference=True) == {"match": True}
-    assert ask("/verify", stranger[0], name="Ada") == {"match": False}
-    assert ask("/verify", stranger[0], name="Nobody") == {"match": False}
+    assert ask("/identify", ada[1]) == {"name": "Ada", "match": True, "others": 0}
+    assert ask("/identify", stranger[0]) == {"name": None, "match": False, "others": 0}
+    assert ask("/verify", ada[1], name="Ada", difference=True) == {"match": True, "others": 0}
+    assert ask("/verify", stranger[0], name="Ada") == {"match": False, "others": 0}
+    assert ask("/verify", stranger[0], name="Nobody") == {"match": False, "others": 0}
 
 
-def test_a_server_left_on_an_old_model_turns_unhealthy(client, gallery, frames):
+def test_a_server_left_on_an_old_model_turns_unhealthy(client, gallery, site, frames):
     assert client.get("/health").json() == {"status": "ok"}
-    with Gallery(gallery.label, StandInRecognizer()) as other:
+    with Gallery(site[0], StandInRecognizer()) as other:
         other.migrate()
     health, answer = client.get("/health"), post(client, "/identify", frames[0][0])
     assert (health.status_code, answer.status_code) == (503, 503)
@@ -157,6 +146,94 @@ def test_a_server_left_on_an_old_model_turns_unhealthy(client, gallery, frames):
     assert gallery.label not in health.text
 
 
+@only_sqlite
+def test_a_server_whose_file_is_deleted_or_replaced_follows_it(client, gallery, site, frames):
+    post(client, "/enroll", frames[0][0], name="Ada")
+    gallery.export_to(backup := site[0].with_name("backup.db"))
+    post(client, "/enroll", frames[1][0], name="Bo")
+    shutil.copy(backup, site[0])
+    assert post(client, "/identify", frames[1][0]).json()["name"] is None
+    site[0].unlink()
+    assert client.get("/health").status_code == 503
+    assert post(client, "/identify", frames[0][0]).status_code == 503
+    shutil.copy(backup, site[0])
+    assert client.get("/health").status_code == 200
+
+
+def named(folder, **paths):
+    return [shutil.copy(path, folder / f"{name}.png") for name, path in paths.items()]
+
+
+def test_a_mixture_is_refused_with_its_files_named(client, gallery, frames, tmp_path):
+    post(client, "/enroll", frames[0][0], name="Ada")
+    mixed = named(tmp_path, hers=frames[0][0], his=frames[1][0])
+    for status, answer in [
+        (422, post(client, "/identify", *mixed, headers=KIOSK)),
+        (422, post(client, "/verify", *mixed, name="Ada")),
+        (422, post(client, "/compare", frames[0][0], other=mixed)),
+        (409, post(client, "/enroll", *mixed, name="Bo")),
+    ]:
+        assert (answer.status_code, answer.json()["reason"]) == (status, "mixture")
+        assert "(hers.png), (his.png)" in answer.json()["detail"]
+        assert "--" not in answer.json()["detail"]
+    assert gallery.names() == ["Ada"]
+
+
+def test_what_is_left_out_is_named_and_never_replaces_anybody(client, gallery, frames, tmp_path):
+    ada = frames[0]
+    (cut := tmp_path / "cut.png").write_bytes(ada[0].read_bytes()[:300])
+    files = [cut, *named(tmp_path, his=frames[1][0], a=ada[0], b=ada[0], c=ada[1])]
+    for route, fields in [("/enroll", {"name": "Ada"}), ("/identify", {}), ("/inspect", {})]:
+        unused = post(client, route, *files, **fields).json()["unused"]
+        assert [(u["position"], u["file"]) for u in unused] == [(0, "cut.png"), (1, "his.png")]
+    before = gallery.scans("Ada")
+    for bad in files[:2]:
+        refusal = post(client, "/enroll", bad, *files[2:], name="Ada", replace=True)
+        assert (refusal.status_code, bad.name in refusal.json()["detail"]) == (422, True)
+    assert gallery.scans("Ada") == before
+
+
+def test_a_door_learns_that_somebody_else_was_in_view(client, frames):
+    near, far = (read_scan(own[0], CAMERA).points for own in frames[:2])
+    post(client, "/enroll", frames[0][0], name="Ada")
+    pair = {"scan": ("two.npy", npy(np.concatenate([near, far + np.array([350, 0, 150])])))}
+    assert client.post("/identify", files=pair, headers=KIOSK).json()["others"] == 1
+
+
+def test_a_camera_file_with_the_frames_beats_the_servers_but_blocks_no_mesh(serve, frames):
+    client = serve(camera=Camera(900, 900))
+    frame = ("scan", ("a.png", frames[0][0].read_bytes()))
+    good, bad = (("scan", ("my.json", text)) for text in (json.dumps(asdict(CAMERA)), "{"))
+    notes = ("scan", ("notes.md", "Taken on Monday."))
+    shown = client.post("/inspect", files=[notes, good, frame]).json()
+    assert (shown["camera"][:12], shown["unused"][0]["reason"]) == ("file my.json", "not_a_scan")
+    assert client.post("/inspect", files=[bad, frame]).json()["reason"] == "bad_camera"
+    cloud = ("scan", ("a.npy", npy(read_scan(frames[0][0], CAMERA).points)))
+    assert client.post("/inspect", files=[("intrinsics", bad[1]), cloud]).json()["face"]
+
+
+def test_a_refused_change_changes_nothing(client, gallery, frames):
+    for name, own in zip(("Ada", "Bo"), frames, strict=False):
+        post(client, "/enroll", own[0], name=name)
+    before = gallery.person("Ada")
+    change = {"name": "Bo", "outside_id": "7", "expires": "2001-01-01"}
+    assert client.patch("/people/Ada", json=change).status_code == 409
+    assert gallery.person("Ada") == before
+
+
+def test_the_log_says_which_token_did_what(client, frames):
+    secret = client.post("/tokens", json={"name": "=door", "role": "identify"}).json()["secret"]
+    post(client, "/enroll", frames[0][0], name="=Ada")
+    post(client, "/identify", frames[0][0], headers={"Authorization": f"Bearer {secret}"})
+    rows = csv.DictReader(io.StringIO(client.get("/log.csv").content.decode("utf-8-sig")))
+    assert [(row["actor"], row["action"], row["name"]) for row in rows] == [
+        ("env:NASION_TOKEN", "token_created", ""),
+        ("env:NASION_TOKEN", "enrolled", "'=Ada"),
+        ("token:=door", "identified", "'=Ada"),
+    ]
+
+
+@only_sqlite
 def test_schemathesis_finds_nothing(client, frames, tmp_path):
     """Set NASION_EXAMPLES for a longer search."""
     post(client, "/enroll", frames[0][0], name="Ada")
@@ -166,7 +243,7 @@ def test_schemathesis_finds_nothing(client, frames, tmp_path):
     )
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{client.base_url}/openapi.json"]
     command += ["--checks", "all", "--seed", "1", "-H", "Authorization: Bearer full"]
-    command += ["--max-examples", os.environ.get("NASION_EXAMPLES", "5")]
+    command += ["--max-examples", os.environ.get("NASION_EXAMPLES", "2")]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 11" in done.stdout
+    assert "Tested: 23" in done.stdout

@@ -2,27 +2,66 @@
 
 import http.client
 import re
-import time
+import select
+import threading
 from contextlib import closing
 
 import pytest
+from serving import KIOSK, only_sqlite, post, wait_until
 
-from benchmarks.speed import service
 from nasion import NasionError
 from nasion.server import Settings
 
+IDENTIFY = {"POST /identify", "POST /verify", "GET /about"}
+ENROL = IDENTIFY | {"POST /enroll", "POST /compare", "POST /inspect", "GET /people", "GET /scans"}
+ENROL |= {"GET /people/{name}", "PATCH /people/{name}", "GET /scans/{scan_id}"}
+ADMINISTER = ENROL | {"DELETE /people/{name}", "DELETE /scans/{scan_id}", "POST /merge"}
+ADMINISTER |= {"GET /tokens", "POST /tokens", "DELETE /tokens/{name}", "GET /metrics"}
+ADMINISTER |= {"GET /log", "GET /log.csv", "GET /log/retention", "PUT /log/retention"}
 
-def test_no_data_route_answers_without_its_token(client):
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+def test_each_role_reaches_only_its_own_routes(client, gallery):
     paths = client.get("/openapi.json").json()["paths"]
-    routes = [(method, path) for path in paths for method in paths[path] if path != "/health"]
-    assert len(routes) == 10
+    routes = {(method.upper(), path) for path in paths for method in paths[path]}
     del client.headers["Authorization"]
-    for method, path in routes:
-        for header in (None, "Bearer", "Bearer ful", "Basic full", "Bearer fülle".encode()):
-            headers = {"Authorization": header} if header else {}
-            assert client.request(method, path, headers=headers).status_code == 401
-        limited = client.request(method, path, headers={"Authorization": "Bearer kiosk"})
-        assert limited.status_code == (422 if path in ("/identify", "/verify") else 403)
+
+    def reached(headers, refusal):
+        statuses = {route: client.request(*route, headers=headers).status_code for route in routes}
+        assert all(status < 500 for status in statuses.values())
+        return {" ".join(route) for route in routes if statuses[route] != refusal} - {"GET /health"}
+
+    for role, own in {"identify": IDENTIFY, "enrol": ENROL, "administer": ADMINISTER}.items():
+        headers = bearer(gallery.create_token(role, role))
+        assert reached(headers, 403) == own
+        gallery.revoke_token(role)
+        assert reached(headers, 401) == set()
+    assert (reached(KIOSK, 403), reached(bearer("full"), 403)) == (IDENTIFY, ADMINISTER)
+    for header in ("", "Bearer", "Bearer ful", "Basic full", "Bearer fülle".encode()):
+        assert reached({"Authorization": header} if header else {}, 401) == set()
+
+
+def test_the_enrol_role_cannot_erase_or_override(client, gallery, frames):
+    desk = bearer(gallery.create_token("desk", "enrol"))
+    assert post(client, "/enroll", frames[0][0], name="Ada", headers=desk).status_code == 200
+    for switch in ("replace", "force"):
+        answer = post(client, "/enroll", frames[1][0], name="Ada", headers=desk, **{switch: True})
+        assert answer.status_code == 403
+    assert client.patch("/people/Ada", json={"force": True}, headers=desk).status_code == 403
+
+
+def test_only_allowed_origins_pass_a_browsers_check(serve):
+    client = serve(origins=["https://Staff.example:443/"])
+    for origin, allowed in [("https://staff.example", True), ("https://other.example", False)]:
+        asking = {"Access-Control-Request-Method": "POST", "Authorization": "", "Origin": origin}
+        assert client.options("/identify", headers=asking).is_success == allowed
+        answer = client.get("/people", headers={"Origin": origin})
+        assert ("Access-Control-Allow-Origin" in answer.headers) == allowed
+    with pytest.raises(NasionError, match="origin"):
+        Settings(origins=["*"])
 
 
 @pytest.mark.parametrize("tokens", [("",), ("two words",), ("same", "same"), ("full", "")])
@@ -43,9 +82,16 @@ def test_the_page_and_the_reference_load_only_from_this_server(client):
             assert client.get(link).status_code == 200
 
 
+def connect(client):
+    address = "127.0.0.1", client.base_url.port
+    if client.context:
+        return http.client.HTTPSConnection(*address, timeout=60, context=client.context)
+    return http.client.HTTPConnection(*address, timeout=60)
+
+
 def begin_upload(client, length):
     """Send an upload's headers and none of its body."""
-    connection = http.client.HTTPConnection("127.0.0.1", client.base_url.port, timeout=60)
+    connection = connect(client)
     headers = {"Content-Type": "multipart/form-data; boundary=x", "Content-Length": length}
     connection.request("POST", "/identify", headers=headers | {"Authorization": "Bearer full"})
     return closing(connection)
@@ -62,11 +108,7 @@ def test_a_large_upload_is_refused_whether_or_not_it_says_its_size(serve):
 
 
 def wait_for_queue(client, length):
-    for _ in range(500):
-        if f"nasion_queued {length}.0" in client.get("/metrics").text:
-            return
-        time.sleep(0.01)
-    pytest.fail(f"The queue never held {length}.")
+    wait_until(lambda: f"nasion_queued {length}.0" in client.get("/metrics").text)
 
 
 def test_a_full_queue_answers_429_and_then_recovers(serve):
@@ -85,8 +127,40 @@ def test_a_stalled_upload_gives_up_its_place(serve):
         assert connection.getresponse().status == 408
 
 
-def test_the_command_serves_32_clients_at_once(tmp_path, frames):
-    with service.serving(tmp_path) as server:
-        assert service.send(server, frames[0], requests=64, clients=32) == {200: 64}
-        listening = [c.laddr.ip for c in server.process.net_connections() if c.status == "LISTEN"]
-        assert listening == ["127.0.0.1"]
+@only_sqlite
+def test_a_trickling_upload_gives_up_its_place(serve):
+    with begin_upload(serve(stall_s=0.3), 100_000) as connection:
+        connection.send(b"--x\r\nContent-Disposition: form-data; name=scan\r\n\r\n")
+        for _ in range(1000):
+            if select.select([connection.sock], [], [], 0.02)[0]:
+                break
+            connection.send(b"0")
+        else:
+            pytest.fail("It was still being read.")
+        assert connection.getresponse().status == 408
+
+
+@only_sqlite
+def test_a_request_whose_client_has_left_stores_nothing(serve, gallery, frames, monkeypatch):
+    """The first is left while it runs, and the second while it waits for the only worker."""
+    client, go, begun, sample = serve(workers=1), threading.Event(), [], gallery.sample
+
+    def held(scan):
+        begun.append(scan)
+        go.wait(60)
+        return sample(scan)
+
+    monkeypatch.setattr(gallery, "sample", held)
+    files = [("scan", (path.name, path.read_bytes())) for path in frames[0][:2]]
+    form = client.build_request("POST", "/enroll", files=files, data={"name": "Ada"})
+    with closing(connect(client)) as running, closing(connect(client)) as waiting:
+        running.request("POST", "/enroll", form.read(), form.headers)
+        wait_until(lambda: begun)
+        waiting.request("POST", "/enroll", form.read(), form.headers)
+        wait_for_queue(client, 2)
+        assert client.get("/people").status_code == 200  # A list does not wait for scans.
+        running.close()
+    wait_for_queue(client, 1)
+    go.set()
+    wait_for_queue(client, 0)
+    assert (len(begun), gallery.names()) == (1, [])

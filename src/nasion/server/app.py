@@ -1,43 +1,47 @@
 """The service, put together."""
 
-import logging
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import FastAPI, HTTPException, Request, Response, Security
+from fastapi import APIRouter, FastAPI, HTTPException, Response, Security
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import FileResponse, PlainTextResponse
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from nasion.errors import NasionError, NoFaceError
-from nasion.gallery import ConflictError, Gallery, NotEnrolledError, StorageError
-from nasion.server.gate import Gate
+from nasion.errors import NasionError
+from nasion.gallery import Gallery, StorageError
+from nasion.server.access import Access
+from nasion.server.gate import Arrivals, Gate
 from nasion.server.metrics import Metrics
-from nasion.server.routes import PROBLEMS, Routes
-from nasion.server.schemas import Problem
+from nasion.server.problems import PROBLEMS, refuse, refuse_fields
+from nasion.server.routes import make_router
 from nasion.server.settings import Settings
 
 PAGE = Path(__file__).parent / "page"
 
-_STATUS = {NotEnrolledError: 404, ConflictError: 409, StorageError: 503}
-_OTHER_METHODS = ["GET", "HEAD", "POST", "PUT", "OPTIONS", "TRACE", "QUERY"]
-_log = logging.getLogger(__name__)
+_CLERKS = 4
+_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TRACE", "QUERY")
 
 
 def create_app(gallery: Gallery, settings: Settings) -> FastAPI:
     """An ASGI application around an open gallery, which the caller closes."""
     gallery.prepare()
-    metrics, workers = Metrics(), ThreadPoolExecutor(settings.workers)
+    gallery.find_people(limit=1)  # Loads the names, so that the first search is quick too.
+    metrics, arrivals = Metrics(), Arrivals(settings.stall_s)
+    workers, clerks = ThreadPoolExecutor(settings.workers), ThreadPoolExecutor(_CLERKS)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with workers:
+        with workers, clerks:
             yield
 
     app = FastAPIOffline(
@@ -50,19 +54,24 @@ def create_app(gallery: Gallery, settings: Settings) -> FastAPI:
         lifespan=lifespan,
         # FastAPI's own telemetry would hand URLs and bodies, so names, to any exporter.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        exception_handlers={NasionError: _refuse, RequestValidationError: _refuse_fields},
+        exception_handlers={NasionError: refuse, RequestValidationError: refuse_fields},
     )
-    app.add_middleware(Gate, settings=settings, metrics=metrics)
+    app.state.settings, app.state.arrivals, app.state.workers = settings, arrivals, workers
+    access = Access(gallery, settings)
+    app.add_middleware(Gate, settings=settings, access=access, arrivals=arrivals, metrics=metrics)
+    if settings.origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.origins,
+            allow_methods=["*"],
+            allow_headers=["Authorization"],
+            expose_headers=["Retry-After"],
+        )
     documented_token = [Security(HTTPBearer(auto_error=False))]  # The gate is what enforces it.
-    app.include_router(
-        Routes(gallery, settings, metrics).router(workers), dependencies=documented_token
-    )
+    router = make_router(gallery, settings, metrics, workers, clerks)
+    app.include_router(router, dependencies=documented_token)
+    _list_allowed_methods(app, router)
     app.mount("/page", StaticFiles(directory=PAGE))
-
-    # Without this, a 405 here would name only one of the two methods that are allowed.
-    @app.api_route("/people/{name:path}", methods=_OTHER_METHODS, include_in_schema=False)
-    def not_allowed() -> None:
-        raise HTTPException(405, headers={"Allow": "PATCH, DELETE"})
 
     @app.get("/", include_in_schema=False)
     def page() -> FileResponse:
@@ -70,7 +79,7 @@ def create_app(gallery: Gallery, settings: Settings) -> FastAPI:
 
     @app.get("/health", tags=["operations"], responses={503: {"description": PROBLEMS[503]}})
     def health() -> dict[str, str]:
-        """Whether the gallery answers, and still has this server's model."""
+        """Whether the gallery is still there, answers, and has this server's model."""
         gallery.prepare()
         return {"status": "ok"}
 
@@ -90,26 +99,17 @@ def create_app(gallery: Gallery, settings: Settings) -> FastAPI:
     return app
 
 
-async def _refuse(request: Request, error: NasionError) -> Response:
-    problem = Problem(detail=str(error), no_face=isinstance(error, NoFaceError))
-    if isinstance(error, StorageError):
-        _log.error("%s", error)
-        if not getattr(request.state, "full_access", False):
-            problem.detail = "The gallery cannot be used just now; the server's log says why."
-    status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 422)
-    return JSONResponse(problem.model_dump(), status)
+def _list_allowed_methods(app: FastAPI, router: APIRouter) -> None:
+    """Without this, a 405 would name only one of the methods that a path allows."""
+    allowed = defaultdict[str, set[str]](set)
+    for route in router.routes:
+        if isinstance(route, APIRoute):
+            allowed[route.path].update(route.methods or ())
 
+    def add(path: str, methods: set[str]) -> None:
+        @app.api_route(path, methods=list(set(_METHODS) - methods), include_in_schema=False)
+        async def not_allowed() -> None:
+            raise HTTPException(405, headers={"Allow": ", ".join(sorted(methods))})
 
-async def _refuse_fields(request: Request, error: RequestValidationError) -> Response:
-    """One sentence a field. FastAPI's own answer would echo the input."""
-    faults = []
-    for fault in error.errors()[:10]:
-        field, message = ".".join(map(str, fault["loc"][1:])) or "body", fault["msg"]
-        if not field.replace(".", "_").isidentifier():  # A bare file, read as a form's keys.
-            field, message = "body", "Send multipart/form-data, as curl -F scan=@face.ply does"
-        elif "UploadFile" in message:
-            message = f"Send a file, not text, as curl -F {fault['loc'][1]}=@face.ply does"
-        faults.append(f"{field}: {message}.")
-    return await _refuse(
-        request, NasionError(" ".join(dict.fromkeys(faults)).encode(errors="replace").decode())
-    )
+    for path, methods in allowed.items():
+        add(path, methods)

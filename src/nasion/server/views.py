@@ -5,39 +5,29 @@ from typing import Any
 import numpy as np
 
 from nasion.arrays import Array
-from nasion.errors import NoFaceError
-from nasion.faces import Face, find_face, surface_map
+from nasion.faces import Face, surface_map
 from nasion.geometry.radial import CENTRE_Z_MM, unproject
-from nasion.recognition import Recognizer
 from nasion.scans import Scan
-from nasion.server.schemas import Inspection, Surface
+from nasion.server.schemas import Surface
 
 CLOUD_POINTS = 20_000
 CLOUD_RADIUS_MM = 400.0
 
 
-def inspect_scan(scan: Scan, recognizer: Recognizer) -> Inspection:
-    """The scan around its face or, if it has none, all of it, scaled to about a head's size."""
-    try:
-        face = find_face(scan)
-        quality = recognizer.embed(face).quality
-    except NoFaceError as error:
-        points = _thinned(scan.points) * ([1, -1, -1] if scan.camera else 1.0)
-        points -= np.median(points, axis=0)
-        points *= 100 / (np.median(np.linalg.norm(points, axis=1)) or 1)
-        return Inspection(cloud=_listed(points), refusal=str(error))
-    refusal = None
-    try:
-        recognizer.embed_for_enrolment(face)
-    except NoFaceError as error:
-        refusal = str(error)
+def cloud_around(face: Face, scan: Scan) -> list[Any]:
+    """Some of the scan's points near its face, in the face's axes."""
     nose_tip = face.nose_tip_mm / face.unit_mm - scan.origin
     offsets = scan.points - nose_tip.astype(np.float32)
     near = np.linalg.norm(offsets, axis=1) * face.unit_mm < CLOUD_RADIUS_MM
-    cloud = _listed(_thinned(offsets[near]) * face.unit_mm @ face.rotation)
-    return Inspection(
-        cloud=cloud, face=face_surface(face), quality=quality, others=face.others, refusal=refusal
-    )
+    return _listed(_thinned(offsets[near]) * face.unit_mm @ face.rotation)
+
+
+def whole_cloud(scan: Scan) -> list[Any]:
+    """Some points of a scan that has no face, scaled to about a head's size."""
+    points = _thinned(scan.points) * ([1, -1, -1] if scan.camera else 1.0)
+    points -= np.median(points, axis=0)
+    points *= 100 / (np.median(np.linalg.norm(points, axis=1)) or 1)
+    return _listed(points)
 
 
 def face_surface(face: Face, other: Face | None = None) -> Surface:

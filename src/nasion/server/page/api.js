@@ -1,33 +1,61 @@
-// Calls to the server, and the few helpers that the page's parts share.
-// Names and messages reach the page only through textContent, so they always stay text.
+// Calls to the server. A failure is thrown as an Error with a `status` (0 for none) and a `reason`.
 
-export const $ = (selector, root = document) => root.querySelector(selector);
-export const fromTemplate = (id) => $(id).content.firstElementChild.cloneNode(true);
-export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+import { reset, state } from "./state.js";
 
-export function notify(selector, text = "", good = false) {
-  $(selector).textContent = text;
-  $(selector).classList.toggle("good", good);
-}
+const failure = (message, facts) => Object.assign(new Error(message), facts);
 
-/** The server's answer. A refusal is thrown as an Error with its advice and its `status`. */
-export async function call(method, path, body) {
-  const headers = { Authorization: `Bearer ${sessionStorage.token}` };
-  if (typeof body === "string") headers["Content-Type"] = "application/json";
-  const response = await fetch(path, { method, headers, body }).catch(() => {
-    throw new Error("The request did not get through. Check the token, and that the server is running.");
-  });
-  const answer = await response.json().catch(() => null);
-  if (response.ok) return answer;
-  const error = new Error(answer?.detail ?? `The server answered ${response.status}; try again.`);
-  throw Object.assign(error, { status: response.status });
-}
-
-/** POST a form; a field whose value is a list is repeated. */
-export function post(path, fields) {
-  const form = new FormData();
-  for (const [field, values] of Object.entries(fields)) {
-    for (const value of [values].flat()) form.append(field, value);
+/** The response to a request with a `query`, and a `json` body or a `form`, whose lists repeat. */
+export async function request(method, path, { query, json, form, signal } = {}) {
+  const { token } = sessionStorage;
+  const headers = { Authorization: `Bearer ${token}`, ...(json && { "Content-Type": "application/json" }) };
+  const body = json ? JSON.stringify(json) : form && formData(form);
+  const url = query ? `${path}?${new URLSearchParams(given(query))}` : path;
+  const response = await fetch(url, { method, headers, body, signal }).catch(lost);
+  if (response.ok) return response;
+  const { status } = response;
+  const { detail, ...problem } = await response.json().catch(() => ({}));
+  if (status === 401 && token === sessionStorage.token) {
+    reset(state.about ? "The server no longer accepts your token. Sign in again." : "That is not this server's token.");
   }
-  return call("POST", path, form);
+  throw failure(detail ?? `The server answered ${status}.`, { status, ...problem });
+}
+
+export async function call(...options) {
+  const response = await request(...options);
+  return response.status === 204 ? null : response.json().catch(lost);
+}
+
+/** A call that changes the gallery. It may have done so even if its answer was lost. */
+export const change = (...options) => call(...options).finally(() => state.changes++);
+
+export const named = (folder, name) => `${folder}/${encodeURIComponent(name)}`;
+
+/** What to give `new WebSocket(url, protocols)`, which can set no header. */
+export function socketProtocols() {
+  const token = btoa(sessionStorage.token).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+  return ["nasion", `bearer.${token}`];
+}
+
+function lost(error) {
+  if (error.name === "AbortError") throw error;
+  throw failure("Check the network, and that the server is running.", { status: 0 });
+}
+
+const given = (fields) => Object.entries(fields).filter(([, value]) => value != null && value !== "");
+
+function formData(fields) {
+  const form = new FormData();
+  let bytes = 0;
+  for (const [field, values] of given(fields)) {
+    for (const value of [values].flat()) {
+      form.append(field, value);
+      bytes += value.size ?? 0;
+    }
+  }
+  // A browser reports the server's early refusal of a large upload as a lost connection.
+  const limit = state.about.max_upload_mb;
+  if (bytes > limit * 1e6) {
+    throw failure(`The files are over the limit of ${limit} MB. Choose fewer, or crop them.`, { status: 413 });
+  }
+  return form;
 }

@@ -5,7 +5,7 @@ const SKIN = [214, 222, 228];
 const FOUND = [94, 214, 198];
 const UNMEASURED = [96, 106, 116];
 const LIGHT = [-0.35, 0.45, 0.82];
-const FULL_COLOUR_MM = 5;
+export const FULL_COLOUR_MM = 5;
 const MAX_PIXELS = 900;
 
 function differenceColour(mm) {
@@ -36,8 +36,11 @@ export class Viewer {
   #zoom = 1;
   #pending = false;
 
-  constructor(canvas) {
+  constructor(canvas, { still }) {
     this.#canvas = canvas;
+    new ResizeObserver(() => this.#redraw()).observe(canvas);
+    this.reset();
+    if (still) return;
     let last;
     canvas.onpointerdown = (event) => canvas.setPointerCapture((last = event).pointerId);
     canvas.onpointermove = (event) => {
@@ -57,8 +60,6 @@ export class Viewer {
       this.#redraw();
     };
     canvas.ondblclick = () => this.reset();
-    new ResizeObserver(() => this.#redraw()).observe(canvas);
-    this.reset();
   }
 
   reset() {
@@ -68,6 +69,7 @@ export class Viewer {
 
   /** Show a cloud, a face's surface, both, or nothing. */
   show({ cloud, surface }) {
+    if (cloud === this.#scene.cloud && surface === this.#scene.surface) return;
     const plain = cloud ? FOUND : SKIN;
     const colours = surface?.difference_mm?.map(differenceColour) ?? surface?.points_mm.map(() => plain);
     this.#scene = { cloud, surface, colours, normals: surface && gridNormals(surface) };
@@ -85,7 +87,7 @@ export class Viewer {
     this.#pending = true;
     requestAnimationFrame(() => {
       this.#pending = false;
-      if (this.#canvas.clientWidth) this.#draw();
+      if (this.#canvas.clientWidth && this.#canvas.clientHeight) this.#draw();
     });
   }
 
