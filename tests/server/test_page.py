@@ -21,7 +21,7 @@ CAMERA_FILE = PEOPLE / "camera.json"
 WIDE, NARROW = {"width": 1200, "height": 798}, {"width": 375, "height": 560}
 
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")

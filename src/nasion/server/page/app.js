@@ -23,16 +23,15 @@ function header(open) {
   );
 }
 
+let shown = {}; // Kept apart from the state, so that a view is also left when that is reset.
+
 function draw() {
   const view = openView();
-  if (view?.name !== state.view) {
-    const left = VIEWS.find(({ name }) => name === state.view);
-    left?.leave?.(stateOf(left));
-    state.view = view?.name;
-  }
-  view?.follow?.(stateOf(view));
+  if (view !== shown.view) shown.view?.leave?.(shown.own);
+  shown = { view, own: view && stateOf(view) };
+  view?.follow?.(shown.own);
   document.title = view ? `${view.title} · Nasion` : "Nasion";
-  const main = h("main", { key: view?.name, class: view?.name }, view ? view.draw(stateOf(view)) : signInForm());
+  const main = h("main", { key: view?.name, class: view?.name }, view ? view.draw(shown.own) : signInForm());
   patch(document.querySelector("#app"), [header(view), main, enrolments()], changed);
   document.body.classList.toggle("dragging", Boolean(state.dragging && view?.drop));
   const wanted = document.getElementById(state.focus);

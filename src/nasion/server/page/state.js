@@ -1,7 +1,7 @@
 // The page's one state. Handlers and tasks change it, and the whole page is then drawn from it.
 
 /**
- * about: what the server said at sign-in, or null. view: the open view's name. views: each view's
+ * about: what the server said at sign-in, or null. views: each view's
  * own state. jobs: enrolments. cameras: those chosen. changes: counts the changes to the gallery.
  * focus: the ID of the element that gets it next.
  */
@@ -27,7 +27,7 @@ export function changed() {
 export function reset(notice = "") {
   sessionStorage.removeItem("token");
   const signIn = { token: "", notice, task: null };
-  Object.assign(state, { about: null, view: null, views: {}, jobs: [], cameras: {}, changes: 0, signIn, focus: "token" });
+  Object.assign(state, { about: null, views: {}, jobs: [], cameras: {}, changes: 0, signIn, focus: "token" });
   changed();
 }
 
