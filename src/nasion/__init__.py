@@ -8,6 +8,7 @@ from nasion.errors import MixtureError, NasionError, NoFaceError
 if TYPE_CHECKING:
     from nasion.faces import Face, find_face, find_faces, refind_face
     from nasion.gallery import Gallery
+    from nasion.live import GuidedEnrolment, Tracker
     from nasion.recognition import Comparison, Recognizer, Template
     from nasion.scans import Camera, Reading, Scan, read_scan, read_scans
 
@@ -17,10 +18,12 @@ _LAYER_OF = {
     "Comparison": "recognition",
     "Face": "faces",
     "Gallery": "gallery",
+    "GuidedEnrolment": "live",
     "Reading": "scans",
     "Recognizer": "recognition",
     "Scan": "scans",
     "Template": "recognition",
+    "Tracker": "live",
     "find_face": "faces",
     "find_faces": "faces",
     "read_scan": "scans",
@@ -33,6 +36,7 @@ __all__ = [
     "Comparison",
     "Face",
     "Gallery",
+    "GuidedEnrolment",
     "MixtureError",
     "NasionError",
     "NoFaceError",
@@ -40,6 +44,7 @@ __all__ = [
     "Recognizer",
     "Scan",
     "Template",
+    "Tracker",
     "find_face",
     "find_faces",
     "read_scan",

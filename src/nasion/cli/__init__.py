@@ -16,6 +16,7 @@ from nasion.errors import NasionError
 _MODULES = (
     "faces",
     "people",
+    "watch",
     "gallery",
     "archive",
     "evaluate",

@@ -5,6 +5,7 @@ from nasion.errors import NasionError
 FIXES = {
     "needs_camera": "Use --camera with a preset's name or a calibration file.",
     "needs_crop_offset": "Use --crop X,Y for a crop, or --camera with this frame's calibration.",
+    "needs_size": "Use --size WIDTHxHEIGHT.",
     "needs_stream": "Use --stream with its name.",
     "unknown_camera": "Use --camera with one of them, or with a calibration file.",
     "wrong_depth_unit": "Use --depth-unit with the millimetres in one count.",

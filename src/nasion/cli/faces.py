@@ -24,6 +24,7 @@ from nasion.cli.options import (
     template_of,
     warn,
 )
+from nasion.cli.watch import play_demo
 from nasion.errors import NasionError
 from nasion.files import check_output, write_output
 from nasion.parallel import try_each_forked
@@ -41,7 +42,13 @@ def register(app: typer.Typer) -> None:
 
 
 def demo(
-    picture: Annotated[Path, typer.Option(help="The picture to write.")] = Path("nasion-demo.png"),
+    picture: Annotated[
+        Path | None,
+        typer.Option(help="The picture to write.", show_default="nasion-demo.png, or .gif"),
+    ] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Play people walking up to a camera.")
+    ] = False,
     model: ModelOption = "default",
     overwrite: OverwriteOption = False,
 ) -> None:
@@ -50,8 +57,12 @@ def demo(
     from nasion.faces.picture import check_picture, save_picture
     from nasion.recognition import Recognizer
 
-    check_picture(picture, overwrite=overwrite)
-    save_picture(run_demo(Recognizer(model), say), picture, overwrite=overwrite)
+    picture = picture or Path("nasion-demo.gif" if live else "nasion-demo.png")
+    if live:
+        play_demo(Recognizer(model), picture, overwrite=overwrite)
+    else:
+        check_picture(picture, overwrite=overwrite)
+        save_picture(run_demo(Recognizer(model), say), picture, overwrite=overwrite)
     say(f"Wrote {picture}")
 
 

@@ -1,6 +1,5 @@
 """`nasion enroll`, `identify` and `verify`."""
 
-import dataclasses
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -26,6 +25,7 @@ from nasion.cli.options import (
     template_of,
     warn,
 )
+from nasion.cli.watch import FpsOption, SizeOption, guide, source_of
 from nasion.errors import MixtureError, NasionError
 from nasion.parallel import try_each, try_each_forked
 
@@ -49,22 +49,44 @@ def enroll(
     folder: Annotated[
         Path | None, typer.Option("--folder", help="A folder with a subfolder for each person.")
     ] = None,
+    guided: Annotated[
+        str | None,
+        typer.Option(metavar="SOURCE", help="Ask for a head turn before a source of `watch`."),
+    ] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Erase the scans that the person has.")
     ] = False,
     force: ForceOption = False,
+    fps: FpsOption = 30.0,
+    size: SizeOption = None,
     model: GalleryModelOption = None,
     as_json: JsonOption = False,
     *,
     reading: "Reading",
 ) -> None:
     """Store a new person, or more scans of an enrolled one."""
-    from nasion.gallery.frames import map_with_cameras
     from nasion.gallery.names import clean_name
+    from nasion.live.choosing import frames_to_enrol
     from nasion.scans.reading import FRAME_SUFFIXES, read_scans, scan_suffix
 
     if name is not None and scan_suffix(name) and Path(name).is_file():
         raise NasionError(f"{name} is a scan. Give the person's name first, then their scans.")
+    if guided is not None:
+        if name is None or scans or folder:
+            raise NasionError("With --guided, give a name and no other scans.")
+        name = clean_name(name)
+        with (
+            source_of(guided, reading, fps, size) as moments,
+            open_gallery(location, model, create=True) as gallery,
+        ):
+            enrolment, seen = guide(gallery, moments)
+            try:
+                done = enrolment.enroll(name, replace=replace, force=force)
+            except NasionError as error:
+                _fail(as_json, error, name=name)
+                raise typer.Exit(FAILURE) from None
+        _report_enrolment(done, seen, as_json)
+        return
     if folder is not None and name is None:
         files, failed = _files_by_person(folder)
     elif folder is None and name is not None and scans:
@@ -77,7 +99,7 @@ def enroll(
     with open_gallery(location, model, create=True) as gallery:
         _ = gallery.recognizer  # Loaded once, and a wrong model is refused once.
         outcomes = try_each_forked(
-            lambda file: map_with_cameras(gallery.sample, file[1], reading), files
+            lambda file: frames_to_enrol(gallery, file[1], reading, force=force), files
         )
         finished = zip(files, progress(outcomes, "Enrolling", len(files)), strict=True)
         for person, group in groupby(finished, key=lambda pair: pair[0][0]):
@@ -87,7 +109,7 @@ def enroll(
                 if isinstance(outcome, NasionError):
                     failed, whole = _fail(as_json, outcome, name=person, scan=str(path)), False
                 else:
-                    samples += [(path, dataclasses.replace(s, source=at)) for at, s in outcome[0]]
+                    samples += [(path, sample) for sample in outcome[0]]
                     cameras |= dict.fromkeys(outcome[1])
             if not samples:
                 continue

@@ -16,20 +16,25 @@ _MOST_LISTED = 8
 
 
 def map_frames(
-    job: Callable[[Scan], Result], path: Path, camera: Camera | Reading | None, name: str = ""
+    job: Callable[[Scan], Result],
+    path: Path,
+    camera: Camera | Reading | None,
+    name: str = "",
+    most: int = MAX_FRAMES,
 ) -> list[tuple[str, Result]]:
     """What messages call each frame in which the job finds a face, and job(frame).
 
     Args:
         name: What to call a file, if not by its path.
+        most: More frames than this are refused.
 
     Raises:
         NoFaceError: It finds none; the cause is that of the last frame.
     """
     results, refusal = [], NoFaceError("It holds no frames.")
     for count, (source, frame) in enumerate(_frames(path, camera, name or str(path))):
-        if count == MAX_FRAMES:
-            raise NasionError(f"{path}: It has over {MAX_FRAMES} frames; use a shorter clip.")
+        if count == most:
+            raise NasionError(f"{path}: It has over {most} frames; use a shorter clip.")
         try:
             results.append((source, job(frame)))
         except NoFaceError as error:
@@ -40,7 +45,11 @@ def map_frames(
 
 
 def map_with_cameras(
-    job: Callable[[Scan], Result], path: Path, camera: Camera | Reading | None, name: str = ""
+    job: Callable[[Scan], Result],
+    path: Path,
+    camera: Camera | Reading | None,
+    name: str = "",
+    most: int = MAX_FRAMES,
 ) -> tuple[list[tuple[str, Result]], list[str]]:
     """`map_frames`, and a description of each camera that its results were seen with."""
     cameras: dict[str, str] = {}  # One for each source, since focus moves between frames.
@@ -51,7 +60,7 @@ def map_with_cameras(
             cameras.setdefault(scan.camera.source, str(scan.camera))
         return result
 
-    return map_frames(noting, path, camera, name), list(cameras.values())
+    return map_frames(noting, path, camera, name, most), list(cameras.values())
 
 
 def fuse_frames(recognizer: Recognizer, frames: Sequence[tuple[str, Template]]) -> Template:

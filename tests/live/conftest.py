@@ -1,0 +1,31 @@
+import numpy as np
+import people
+import pytest
+
+from nasion import Gallery, Recognizer
+from nasion.demo.walkups import head_turn
+
+
+@pytest.fixture(scope="session")
+def turns():
+    """The head turns of three generated people."""
+    return [list(head_turn(people.head(n), np.random.default_rng(n), 20)) for n in range(3)]
+
+
+@pytest.fixture(scope="session")
+def recognizer():
+    return Recognizer()
+
+
+@pytest.fixture
+def empty(tmp_path, recognizer):
+    with Gallery(tmp_path / "people.db", recognizer) as gallery:
+        yield gallery
+
+
+@pytest.fixture
+def gallery(empty, turns):
+    """Ada is head 0 and Ben is head 1; head 2 is a stranger."""
+    for name, turn in zip(("Ada", "Ben"), turns, strict=False):
+        empty.enroll(name, turn[:20:4])
+    return empty
