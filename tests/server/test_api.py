@@ -206,10 +206,27 @@ def test_a_camera_file_with_the_frames_beats_the_servers_but_blocks_no_mesh(serv
     good, bad = (("scan", ("my.json", text)) for text in (json.dumps(asdict(CAMERA)), "{"))
     notes = ("scan", ("notes.md", "Taken on Monday."))
     shown = client.post("/inspect", files=[notes, good, frame]).json()
-    assert (shown["camera"][:12], shown["unused"][0]["reason"]) == ("file my.json", "not_a_scan")
+    assert (shown["cameras"][0][:12], shown["unused"][0]["reason"]) == (
+        "file my.json",
+        "not_a_scan",
+    )
     assert client.post("/inspect", files=[bad, frame]).json()["reason"] == "bad_camera"
     cloud = ("scan", ("a.npy", npy(read_scan(frames[0][0], CAMERA).points)))
     assert client.post("/inspect", files=[("intrinsics", bad[1]), cloud]).json()["face"]
+
+
+@only_sqlite
+def test_the_fields_say_how_to_read_a_frame(client, frames):
+    depth = read_depth(frames[0][0])
+    post(client, "/enroll", frames[0][0], name="Ada")
+    doubled = {"scan": ("a.npy", npy(depth[4:, 8:].astype(np.int32) * 2))}
+    fields = {
+        "crop": f"8,4,{depth.shape[1]},{depth.shape[0]}",
+        "depth_unit_mm": (CAMERA.depth_unit_mm or 1) / 2,
+    }
+    found = client.post("/identify", files=doubled, data=fields).json()
+    assert found.get("name") == "Ada", found
+    assert "crop" in found["cameras"][0]
 
 
 def test_a_refused_change_changes_nothing(client, gallery, frames):

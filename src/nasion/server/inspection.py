@@ -61,7 +61,7 @@ def inspect(
         cloud=cloud_around(face, best[0]) if best and best[1] is face else [],
         face=face_surface(face),
         file=shown.label,
-        camera=frames.camera,
+        cameras=frames.cameras,
         frames=len(kept),
         quality=quality,
         others=max(frame.result[0].others for frame in kept),

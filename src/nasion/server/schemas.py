@@ -25,8 +25,9 @@ else:
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH, examples=["Ada"])]
 Scans = Annotated[list[UploadFile], Field(min_length=1, description="Scans of one person.")]
 Point = Annotated[list[float], Field(min_length=3, max_length=3)]
+Millimetres = Annotated[float, Field(ge=0, le=1e6)]
 Difference = Annotated[bool, Field(description="Also map where the two faces differ.")]
-UsedCamera = Annotated[str | None, Field(description="The depth frames' camera, and its source.")]
+Cameras = Annotated[list[str], Field(description="Those of the depth frames, with their sources.")]
 
 # Forms send a field that was left blank as an empty string.
 _BlankIsNone = BeforeValidator(lambda value: value or None)
@@ -45,6 +46,18 @@ class ScanForm(Strict):
     intrinsics: Annotated[UploadFile | None, _BlankIsNone] = Field(
         default=None, description="The camera's intrinsics file, in place of a preset."
     )
+    stream: str = Field(
+        default="", examples=[""], description="Which depth stream or array, if a file has several."
+    )
+    unit_mm: Millimetres = Field(default=0, description="In one unit of a mesh; 0 if unknown.")
+    depth_unit_mm: Millimetres = Field(default=0, description="In one count; 0 is the camera's.")
+    crop: str = Field(
+        default="",
+        pattern=r"^([0-9]{1,6},[0-9]{1,6}(,[0-9]{1,6},[0-9]{1,6})?)?$",
+        examples=[""],
+        description="x,y or x,y,width,height: where a crop begins in its whole frame of that size.",
+    )
+    along_ray: bool = Field(default=False, description="Depths are distances along each ray.")
 
 
 class EnrollForm(ScanForm):
@@ -131,7 +144,7 @@ class Enrolled(BaseModel):
     left_out: list[int] = Field(description="Of the usable frames, those that did not fit.")
     lookalike: Candidate | None
     warnings: list[str]
-    camera: UsedCamera = None
+    cameras: Cameras = []
     unused: list[Unused] = []
 
 
@@ -152,7 +165,7 @@ class Inspection(BaseModel):
     cloud: list[Point] = Field(description="Some of the scan's points.")
     face: Surface | None = None
     file: str | None = Field(default=None, description="Which is shown: the best of several.")
-    camera: UsedCamera = None
+    cameras: Cameras = []
     frames: int = Field(default=0, description="How many frames are usable.")
     quality: float | None = Field(default=None, description="That of the frames together.")
     others: int = Field(default=0, description="Other faces in view.")
@@ -175,7 +188,7 @@ class Identified(BaseModel):
     )
     expired: bool | None = Field(default=None, description="The person who fits has expired.")
     candidates: list[Candidate] | None = None
-    camera: UsedCamera = None
+    cameras: Cameras = []
     unused: list[Unused] = []
 
 
@@ -194,7 +207,7 @@ class Compared(BaseModel):
         default=None, description="Other faces in view; the nearest was used."
     )
     difference: Surface | None = None
-    camera: UsedCamera = None
+    cameras: Cameras = []
 
 
 class People(BaseModel):

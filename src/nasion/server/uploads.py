@@ -7,7 +7,7 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
@@ -16,7 +16,7 @@ from fastapi import UploadFile
 from nasion.errors import NasionError, NoFaceError
 from nasion.gallery import StorageError
 from nasion.gallery.frames import MAX_FRAMES, map_frames
-from nasion.scans import Camera, Scan, scan_files
+from nasion.scans import Camera, Reading, Scan, scan_files
 from nasion.server.schemas import Unused
 
 Result = TypeVar("Result")
@@ -33,6 +33,7 @@ class Uploads(NamedTuple):
     files: Sequence[UploadFile]
     preset: str = ""
     intrinsics: UploadFile | None = None
+    reading: Reading = Reading()
 
 
 class Frame(NamedTuple, Generic[Result]):
@@ -43,11 +44,11 @@ class Frame(NamedTuple, Generic[Result]):
 
 @dataclass
 class Frames(Generic[Result]):
-    """The usable frames of some uploads, the files that gave none, and the camera."""
+    """The usable frames of some uploads, the files that gave none, and the cameras."""
 
     usable: list[Frame[Result]] = field(default_factory=list)
     unused: list[Unused] = field(default_factory=list)
-    camera: str | None = None
+    cameras: list[str] = field(default_factory=list)
 
     def pass_over(self, file: "_Copy", error: NasionError) -> None:
         detail = str(error).removeprefix(f"{file.name}: ")
@@ -92,7 +93,8 @@ def map_uploads(
 
     def noting_camera(scan: Scan) -> Result:
         result = job(scan)
-        frames.camera = frames.camera or (str(scan.camera) if scan.camera else None)
+        if scan.camera and str(scan.camera) not in frames.cameras:
+            frames.cameras.append(str(scan.camera))
         return result
 
     with _on_disk(uploads.files) as files:
@@ -107,9 +109,10 @@ def map_uploads(
                 frames.pass_over(file, NasionError("It is not a 3D scan.", "not_a_scan"))
                 continue
             camera, camera_fault = camera_of[file]
+            reading = replace(uploads.reading, camera=camera)
             try:
                 with _named(file):
-                    found = map_frames(noting_camera, file.path, camera, file.name)
+                    found = map_frames(noting_camera, file.path, reading, file.name)
                 frames.usable += [Frame(file.position, *frame) for frame in found]
             except NasionError as error:
                 if camera_fault and error.reason == "needs_camera":

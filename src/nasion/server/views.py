@@ -6,6 +6,7 @@ import numpy as np
 
 from nasion.arrays import Array
 from nasion.faces import Face, surface_map
+from nasion.faces.difference import difference_map
 from nasion.geometry.radial import CENTRE_Z_MM, unproject
 from nasion.scans import Scan
 from nasion.server.schemas import Surface
@@ -36,7 +37,7 @@ def face_surface(face: Face, other: Face | None = None) -> Surface:
     points = unproject(surface.height_mm - CENTRE_Z_MM, surface.step_mm)
     difference = None
     if other is not None:
-        difference = _listed((surface.residual_mm - surface_map(other).residual_mm).ravel())
+        difference = _listed(difference_map(face, other).distance_mm.ravel())
     return Surface(
         size=len(points), points_mm=_listed(points.reshape(-1, 3)), difference_mm=difference
     )

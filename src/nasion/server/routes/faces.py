@@ -12,7 +12,7 @@ from nasion.faces import Face, find_face
 from nasion.gallery import Gallery, NotEnrolledError, Sample
 from nasion.gallery.frames import fuse_frames, listed
 from nasion.recognition import Comparison, Template
-from nasion.scans import Scan
+from nasion.scans import Reading, Scan
 from nasion.server import schemas
 from nasion.server.access import Caller, CurrentCaller
 from nasion.server.inspection import inspect
@@ -31,7 +31,7 @@ class _Probe(NamedTuple):
     template: Template
     best_face: Face
     unused: list[Unused]
-    camera: str | None
+    cameras: list[str]
 
     def remarks(self) -> dict[str, Any]:
         """What every role may know, since it says nothing of the gallery."""
@@ -56,7 +56,7 @@ class FaceRoutes:
         done = self._gallery.enroll(form.name, samples, replace=form.replace, force=form.force)
         done.warnings.extend(f"Left out {file.file}: {file.detail}" for file in frames.unused)
         frames.leave_out(done.left_out)
-        return Enrolled(**vars(done), unused=frames.unused, camera=frames.camera)
+        return Enrolled(**vars(done), unused=frames.unused, cameras=frames.cameras)
 
     def identify(
         self, caller: CurrentCaller, form: Annotated[schemas.IdentifyForm, Multipart]
@@ -68,7 +68,7 @@ class FaceRoutes:
         self._metrics.decisions.labels("identify", match).inc()
         if not caller.has("enrol"):
             return Identified(name=found.name, match=match, **probe.remarks())
-        return Identified(match=match, camera=probe.camera, **vars(found) | probe.remarks())
+        return Identified(match=match, cameras=probe.cameras, **vars(found) | probe.remarks())
 
     def verify(
         self, caller: CurrentCaller, form: Annotated[schemas.VerifyForm, Multipart]
@@ -124,7 +124,7 @@ class FaceRoutes:
         frames.leave_out(fused.left_out)
         kept = [frame.result for i, frame in enumerate(frames.usable) if i not in fused.left_out]
         return _Probe(
-            fused, max(kept, key=lambda seen: seen[1].quality)[0], frames.unused, frames.camera
+            fused, max(kept, key=lambda seen: seen[1].quality)[0], frames.unused, frames.cameras
         )
 
     def _check_replacement(self, frames: Frames[Sample], force: bool) -> None:
@@ -142,7 +142,14 @@ class FaceRoutes:
 
 
 def _uploads(form: schemas.ScanForm) -> Uploads:
-    return Uploads(form.scan, form.camera, form.intrinsics)
+    reading = Reading(
+        stream=form.stream or None,
+        unit_mm=form.unit_mm or None,
+        depth_unit_mm=form.depth_unit_mm or None,
+        crop=tuple(map(int, form.crop.split(","))) if form.crop else None,
+        along_ray=form.along_ray,
+    )
+    return Uploads(form.scan, form.camera, form.intrinsics, reading)
 
 
 def _other(form: schemas.CompareForm) -> Uploads:
@@ -157,7 +164,7 @@ def _other(form: schemas.CompareForm) -> Uploads:
 
 
 def _compared(result: Comparison, probe: _Probe, mapped_against: Face | None) -> Compared:
-    answer = Compared(**vars(result) | probe.remarks(), camera=probe.camera)
+    answer = Compared(**vars(result) | probe.remarks(), cameras=probe.cameras)
     if mapped_against:
         answer.difference = face_surface(probe.best_face, mapped_against)
     return answer

@@ -65,7 +65,7 @@ function stage(own, seen) {
   const caption = mode === "difference"
     ? differenceCaption(own.comparison ? own.other.label : own.chosen)
     : seen && h("span", h("bdi", seen.file ?? own.scan.label), seen.frames > 1 && `, the best of ${seen.frames} frames`,
-        seen.camera && ` · camera: ${seen.camera.split(" (")[0]}`, " · drag to turn");
+        seen.cameras?.length > 0 && ` · camera: ${seen.cameras[0].split(" (")[0]}`, " · drag to turn");
   return h("section.card#scan", { "aria-label": "Scan" },
     h("div.stage", { class: own.inspection?.busy && "busy", after: revealFor(own.verification) },
       seen
