@@ -18,7 +18,7 @@ SHORTLIST = 12
 
 _CLEAR_LEAD = 0.5  # In deviates, by which the first of two people who both match must lead.
 _NEIGHBOURS = 7  # The rank of the candidate who shows how crowded the gallery is.
-_MOST_CROWDING = 100.0
+_MOST_CROWDING = 1e4  # Times the number of people.
 
 Templates = Sequence[Template | None] | Stack
 

@@ -56,19 +56,27 @@ def is_mixture(
 ) -> bool:
     """Whether the groups after the first are more than a few bad frames among one person's.
 
-    They are if a second person has a quarter of the scans, two at least; or if as many sound scans
-    show others as show the first person. A poor scan that matches nothing says nothing.
+    They are if a second group has a quarter of the scans, or if as many sound scans show others as
+    show the first person. A poor scan that matches nothing says nothing. Two scans that agree
+    only with each other are often one odd pose, so they count as a second group only if they
+    plainly show somebody else, or the first has no more.
     """
     main, *rest = groups
     if not rest:
         return False
-    if len(rest[0]) >= max(2, len(templates) / 4):
-        return True
-    sound = [
-        t for g in rest for row in g if (t := templates[row]).quality >= decision.rule.least_quality
-    ]
-    deviates = decision.compare_all([fuse([templates[row] for row in main])], sound).deviate
-    return int(np.count_nonzero(deviates > ndtri(_FOREIGN))) >= len(main)
+
+    def fused(group: list[int]) -> Template:
+        return fuse([templates[row] for row in group])
+
+    def foreign(others: list[Template]) -> int:
+        deviates = decision.compare_all([fused(main)], others).deviate
+        return int(np.count_nonzero(deviates > ndtri(_FOREIGN)))
+
+    second = len(rest[0])
+    if second >= max(2, len(templates) / 4):
+        return second > 2 or second == len(main) or foreign([fused(rest[0])]) > 0
+    strays = (templates[row] for group in rest for row in group)
+    return foreign([t for t in strays if t.quality >= decision.rule.least_quality]) >= len(main)
 
 
 def _rate(decision: "Decision") -> float:
