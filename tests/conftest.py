@@ -12,6 +12,7 @@ from hypothesis import settings
 
 from nasion import find_face, read_scan
 from nasion.demo import CAMERA, demo_scans
+from nasion.demo.walkups import head_turn
 from nasion.synthesis.gpmm import Gpmm
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -76,3 +77,9 @@ def new_postgres_url():
         control("start", "-l", "log", "-o", f"-c listen_addresses='' -c fsync=off -k {folder}")
         yield new_schema
         control("stop", "-m", "immediate")
+
+
+@pytest.fixture(scope="session")
+def turns():
+    """The head turns of three generated people."""
+    return [list(head_turn(people.head(n), np.random.default_rng(n), 20)) for n in range(3)]

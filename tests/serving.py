@@ -5,11 +5,13 @@ import socket
 import ssl
 import threading
 import time
+from base64 import urlsafe_b64encode
 from contextlib import contextmanager
 
 import httpx
 import numpy as np
 import pytest
+from websockets.sync.client import connect
 
 from nasion.demo import CAMERA
 from nasion.server import Settings, create_app
@@ -47,6 +49,13 @@ def post(client, route, *paths, other=(), headers=None, **fields):
     files = [("scan", (path.name, path.read_bytes())) for path in paths]
     files += [("other", (path.name, path.read_bytes())) for path in other]
     return client.post(route, files=files, data=fields, headers=headers)
+
+
+def open_socket(client, token, path, **options):
+    """As a browser would, with the token among the subprotocols."""
+    offers = ["nasion", f"bearer.{urlsafe_b64encode(token.encode()).decode().rstrip('=')}"]
+    url = str(client.base_url).replace("http", "ws") + path
+    return connect(url, subprotocols=offers, ssl=client.context, proxy=None, **options)
 
 
 def npy(array):

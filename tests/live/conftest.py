@@ -1,15 +1,6 @@
-import numpy as np
-import people
 import pytest
 
 from nasion import Gallery, Recognizer
-from nasion.demo.walkups import head_turn
-
-
-@pytest.fixture(scope="session")
-def turns():
-    """The head turns of three generated people."""
-    return [list(head_turn(people.head(n), np.random.default_rng(n), 20)) for n in range(3)]
 
 
 @pytest.fixture(scope="session")

@@ -3,18 +3,22 @@
 import os
 import re
 import shutil
+import time
 from datetime import date
 from pathlib import Path
 
 import numpy as np
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from people import head
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from serving import serving
 
 from nasion import Gallery, Scan, read_scan
 from nasion.demo import CAMERA, PEOPLE
+from nasion.demo.walkups import Walker, frame_at
+from nasion.live.remote import RemoteTracker
 from nasion.scans import read_depth
 
 CAMERA_FILE = PEOPLE / "camera.json"
@@ -411,6 +415,47 @@ def test_a_token_is_made_used_at_a_kiosk_logged_and_revoked(page, gallery, enrol
     assert (gallery.tokens(), gallery.log_days()) == ([], 7)
 
 
+def play(page, door, frames, until):
+    """Send the frames over and over, at a pace that the page can follow, until this shows."""
+    for number in range(2000):
+        door.update(frames[number % len(frames)], time.monotonic())
+        page.wait_for_timeout(30)
+        if page.locator(until).count():
+            return
+    pytest.fail(f"{until} never showed.")
+
+
+def test_the_live_view_follows_a_camera_and_enrols_from_it(page, served, gallery, turns):
+    name = "<b>Ada</b>"
+    sign_in(page, gallery.create_token("desk", "enrol"), "Live")
+    says(page, "#waiting", "No camera is connected")
+    expect(button(page, "Start")).to_be_disabled()
+    with RemoteTracker(served[1], gallery.create_token("Front door", "identify")) as door:
+        play(page, door, turns[0][:1], ".track.unknown")
+        says(page, "select", "Front door")
+        frame, box = (page.locator(part).bounding_box() for part in ("#frame", ".track"))
+        left = (box["x"] - frame["x"]) / frame["width"] * 640
+        assert left == pytest.approx(door.tracks[0].box_px[0], abs=3)
+        page.fill("#name", name)
+        button(page, "Start").click()
+        play(page, door, turns[0][:1], "#prompt:has-text('your left')")
+        button(page, "Cancel").click()
+        button(page, "Start").click()
+        play(page, door, turns[0], "#ended")
+        says(page, "#ended", f"Enrolled {name} from 9 frames")
+        play(page, door, turns[0][:1], ".track.named")
+        says(page, ".track", name)
+        says(page, "#visits", f"{name} was identified")
+        page.fill("#name", "Ben")
+        button(page, "Start").click()
+        play(page, door, turns[0][:1], "#prompt:has-text('your left')")
+    says(page, "#ended", "Ben was not enrolled. The camera was disconnected")
+    says(page, "#waiting", "No camera is connected")
+    assert gallery.names() == [name]
+    gallery.revoke_token("desk")
+    says(page, "main", "no longer accepts your token")
+
+
 def test_on_a_phone_each_answer_comes_into_view(page, files):
     page.set_viewport_size(NARROW)
     sign_in(page)
@@ -424,12 +469,14 @@ def test_on_a_phone_each_answer_comes_into_view(page, files):
 def test_the_enrol_role_is_offered_only_what_it_may_do(page, gallery, enrol, frames):
     enrol("Ada", *frames[0][:2])
     sign_in(page, gallery.create_token("desk", "enrol"), "People")
-    expect(page.locator("nav a")).to_have_text(["Identify", "People"])
+    expect(page.locator("nav a")).to_have_text(["Identify", "Live", "People"])
     choose(page, "Ada")
     expect(page.locator("#person button")).to_have_text(["Close", "Save"])
 
 
-def test_every_screen_is_accessible_wide_and_narrow(page, gallery, enrol, frames, files):
+def test_every_screen_is_accessible_wide_and_narrow(
+    page, served, gallery, enrol, frames, files, turns
+):
     """NASION_ALL_SCREENSHOTS keeps a picture of each as well."""
     for name, own in {"Grace Okafor": 0, "Émile de Vries": 1, "Priya Khan": 3}.items():
         enrol(name, *frames[own][:2])
@@ -473,6 +520,21 @@ def test_every_screen_is_accessible_wide_and_narrow(page, gallery, enrol, frames
     check("compare")
     page.emulate_media(color_scheme="light")
     button(page, "Dismiss").click()
+    go(page, "Live")
+    says(page, "#waiting", "No camera")
+    check("no-camera")
+    gallery.enroll("Ben Adeyemi", turns[1][::4], force=True)
+    with RemoteTracker(served[1], door) as camera:
+        rng = np.random.default_rng(0)
+        pair = [Walker(head(n), rng, from_mm=700, aside_mm=x) for n, x in ((1, -210), (2, 230))]
+        scene = [frame_at(0.5, pair, rng)]
+        play(page, camera, scene, "#frame:has(.named):has(.unknown)")
+        check("live", wide="page-live.png")
+        page.fill("#name", "Chloe")
+        button(page, "Start").click()
+        play(page, camera, scene, "#prompt:has-text('One person only')")
+        check("guided")
+    gallery.remove("Ben Adeyemi")
     go(page, "People")
     says(page, "#people", "Grace")
     check("people")

@@ -1,11 +1,9 @@
-"""The gate holds for WebSockets, shown on routes of the tests' own."""
-
-from base64 import urlsafe_b64encode
+"""The gate holds for WebSockets, shown mostly on routes of the tests' own."""
 
 import pytest
 from fastapi import WebSocket
+from serving import open_socket
 from websockets.exceptions import ConnectionClosed, InvalidStatus
-from websockets.sync.client import connect
 
 from nasion.server import access, sockets
 
@@ -27,16 +25,9 @@ def serve(serve, monkeypatch):
     return lambda **choices: serve(extend=extend, **choices)
 
 
-def open_socket(client, token, path="/listed", **options):
-    """As a browser would, with the token among the subprotocols."""
-    offers = ["nasion", f"bearer.{urlsafe_b64encode(token.encode()).decode().rstrip('=')}"]
-    url = str(client.base_url).replace("http", "ws") + path
-    return connect(url, subprotocols=offers, ssl=client.context, proxy=None, **options)
-
-
-def status(*where, **options):
+def status(client, token, path="/listed", **options):
     try:
-        with open_socket(*where, **options):
+        with open_socket(client, token, path, **options):
             return 101
     except InvalidStatus as refusal:
         return refusal.response.status_code
@@ -44,12 +35,16 @@ def status(*where, **options):
 
 def test_each_role_reaches_only_its_own_sockets(client, gallery):
     desk = gallery.create_token("desk", "enrol")
-    paths = ("/listed", "/unlisted", "/health", "/identify")
+    paths = ("/listed", "/unlisted", "/health", "/identify", "/watch", "/live")
     table = {
         token: [status(client, token, path) for path in paths] for token in ("x", "kiosk", desk)
     }
-    assert table == {"x": [401] * 4, "kiosk": [101, 403, 403, 403], desk: [101, 403, 403, 403]}
-    assert status(client, "full", "/unlisted") == 101
+    assert table == {
+        "x": [401] * 6,
+        "kiosk": [101, 403, 403, 403, 101, 403],
+        desk: [101, 403, 403, 403, 101, 101],
+    }
+    assert {status(client, "full", path) for path in ("/unlisted", "/watch", "/live")} == {101}
     assert status(client, "", "/listed?token=full") == 401
 
 
@@ -60,7 +55,7 @@ def test_a_socket_opens_only_from_this_site_or_an_allowed_one(serve):
 
 
 def test_revoking_a_token_closes_its_socket(client, gallery):
-    with open_socket(client, gallery.create_token("door", "identify")) as socket:
+    with open_socket(client, gallery.create_token("door", "identify"), "/listed") as socket:
         socket.send("Who am I?")
         assert (socket.subprotocol, socket.recv(30)) == ("nasion", "token:door")
         gallery.revoke_token("door")
@@ -71,11 +66,11 @@ def test_revoking_a_token_closes_its_socket(client, gallery):
 
 def test_a_socket_has_the_limits_of_a_request(serve):
     client = serve(max_queue=1, max_upload_mb=0.001)
-    with open_socket(client, "full") as socket:
+    with open_socket(client, "full", "/listed") as socket:
         assert status(client, "full") == 429
         socket.send("x" * 1001)
         with pytest.raises(ConnectionClosed, match="1009"):
             socket.recv(30)
-    silent = open_socket(serve(stall_s=0.05), "full")
+    silent = open_socket(serve(stall_s=0.05), "full", "/listed")
     with silent as socket, pytest.raises(ConnectionClosed, match="too long"):
         socket.recv(30)

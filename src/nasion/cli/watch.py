@@ -1,5 +1,6 @@
 """`nasion watch`, and the live parts of `enroll --guided` and `demo --live`."""
 
+import os
 import re
 import signal
 import sys
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nasion.cli.gallery import GalleryModelOption, GalleryOption, open_gallery
+from nasion.cli.gallery import GalleryModelOption, open_gallery
 from nasion.cli.inputs import reads_scans
 from nasion.cli.options import JsonOption, RateOption, printable, report, say, warn
 from nasion.errors import NasionError
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
     from nasion.gallery import Gallery
     from nasion.live import Event, GuidedEnrolment, Track, Tracker
+    from nasion.live.remote import RemoteTracker
     from nasion.live.sources import Moment
     from nasion.recognition import Recognizer
     from nasion.scans import Reading
@@ -35,7 +37,8 @@ FpsOption = Annotated[
 SizeOption = Annotated[
     str | None, typer.Option("--size", help="WIDTHxHEIGHT of raw frames, or for a RealSense.")
 ]
-_REDRAW_S = 0.06
+_REDRAW_S, _LONGEST_PAUSE_S = 0.06, 1.0
+_USUAL_RATE = 1e-3
 
 
 def register(app: typer.Typer) -> None:
@@ -51,11 +54,23 @@ def watch(
             " 16-bit frames on standard input."
         ),
     ],
-    location: GalleryOption,
+    location: Annotated[
+        str | None,
+        typer.Option("--gallery", envvar="NASION_GALLERY", help="A file, or a postgresql:// URL."),
+    ] = None,
+    server: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL", help="Track in `nasion serve`, with the token in NASION_TOKEN."
+        ),
+    ] = None,
+    certificate: Annotated[
+        Path | None, typer.Option(help="A PEM file to trust, for the server's TLS.")
+    ] = None,
     fps: FpsOption = 30.0,
     size: SizeOption = None,
     model: GalleryModelOption = None,
-    rate: RateOption = 1e-3,
+    rate: RateOption = _USUAL_RATE,
     as_json: JsonOption = False,
     *,
     reading: "Reading",
@@ -63,10 +78,25 @@ def watch(
     """Say who arrives and leaves, until the source ends or Ctrl-C."""
     from nasion.live import Tracker
 
-    with open_gallery(location, model, rate) as gallery:
-        tracker = Tracker(gallery)
-        with source_of(source, reading, fps, size) as moments:
-            _follow(tracker, moments, as_json)
+    if server is not None:
+        from nasion.live.remote import RemoteTracker
+
+        if model is not None or rate != _USUAL_RATE:
+            raise NasionError("The server sets the model and the false match rate; leave them out.")
+        if not (token := os.environ.get("NASION_TOKEN") or os.environ.get("NASION_IDENTIFY_TOKEN")):
+            raise NasionError("Put one of the server's tokens in NASION_TOKEN.", "access")
+        with (
+            source_of(source, reading, fps, size) as moments,
+            RemoteTracker(server, token, certificate=certificate) as remote,
+        ):
+            _follow(remote, _paced(moments) if Path(source).exists() else moments, as_json)
+    elif location is not None:
+        with open_gallery(location, model, rate) as gallery:
+            tracker = Tracker(gallery)
+            with source_of(source, reading, fps, size) as moments:
+                _follow(tracker, moments, as_json)
+    else:
+        raise NasionError("Give a gallery (--gallery), or a server's URL (--server).")
 
 
 @contextmanager
@@ -116,7 +146,17 @@ def play_demo(recognizer: "Recognizer", path: Path, *, overwrite: bool) -> None:
     save_animation(pictures, path, overwrite=overwrite)
 
 
-def _follow(tracker: "Tracker", moments: "Iterable[Moment]", as_json: bool) -> None:
+def _paced(moments: "Iterable[Moment]") -> "Iterator[Moment]":
+    """A recording no faster than it was made, but for its long gaps, so that a page can show it."""
+    began_s = time.monotonic()
+    for moment in moments:
+        early_s = began_s + moment.time_s - time.monotonic()
+        time.sleep(wait_s := min(max(early_s, 0), _LONGEST_PAUSE_S))
+        began_s -= max(early_s - wait_s, 0)
+        yield moment
+
+
+def _follow(tracker: "Tracker | RemoteTracker", moments: "Iterable[Moment]", as_json: bool) -> None:
     """Every visit that has begun gets its "left", however the source ends."""
     recent_s: deque[float] = deque(maxlen=30)
     try:

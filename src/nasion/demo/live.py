@@ -12,8 +12,8 @@ from nasion.demo.walkups import Walker, frame_at, head_turn
 from nasion.errors import NasionError
 from nasion.files import check_output, write_atomically
 from nasion.gallery import Gallery
-from nasion.geometry.fields import blur
 from nasion.live import Event, GuidedEnrolment, Track, Tracker
+from nasion.live.picture import shaded
 from nasion.recognition import Recognizer
 from nasion.scans import Scan
 from nasion.synthesis.face_models.builtin import builtin_model
@@ -79,12 +79,7 @@ def save_animation(pictures: Sequence[Image.Image], path: Path, *, overwrite: bo
 def _picture(scan: Scan, tracks: Sequence[Track]) -> Image.Image:
     """The middle of the frame, lit from the front, with a box and a label for each track."""
     assert scan.camera
-    depth_mm = scan.values[_SHOWN]
-    near = ((depth_mm > 0) & (depth_mm < 3000)).astype(np.float32)
-    smooth_mm = blur(depth_mm * near, 1.7) / (blur(near, 1.7) + 1e-6)
-    down, right = np.gradient(smooth_mm) / (np.maximum(smooth_mm, 1) / scan.camera.fx)
-    lit = (0.82 - 0.35 * right - 0.45 * down) / np.sqrt(1 + right**2 + down**2)
-    shades = near * (0.15 + 0.85 * lit.clip(0, 1)) * (_SHADES - 1)
+    shades = shaded(scan.values[_SHOWN], scan.camera.fx, 3000, 1.7) * (_SHADES - 1)
     picture = Image.fromarray(shades.astype(np.uint8))
     picture.putpalette(np.ravel(_PALETTE).tolist())
     draw = ImageDraw.Draw(picture)

@@ -27,6 +27,8 @@ LEAST_ROLE = {
     ("POST", "/identify"): "identify",
     ("POST", "/verify"): "identify",
     ("GET", "/about"): "identify",
+    ("WEBSOCKET", "/watch"): "identify",
+    ("WEBSOCKET", "/live"): "enrol",
     ("POST", "/enroll"): "enrol",
     ("POST", "/compare"): "enrol",
     ("POST", "/inspect"): "enrol",

@@ -24,6 +24,7 @@ from nasion.server.gate import Arrivals, Gate
 from nasion.server.metrics import Metrics
 from nasion.server.problems import PROBLEMS, refuse, refuse_fields
 from nasion.server.routes import make_router
+from nasion.server.routes.live import LiveRoutes
 from nasion.server.settings import Settings
 
 PAGE = Path(__file__).parent / "page"
@@ -71,6 +72,9 @@ def create_app(gallery: Gallery, settings: Settings) -> FastAPI:
     router = make_router(gallery, settings, metrics, workers, clerks)
     app.include_router(router, dependencies=documented_token)
     _list_allowed_methods(app, router)
+    live = LiveRoutes(gallery, settings, metrics, workers)
+    app.add_api_websocket_route("/watch", live.watch)
+    app.add_api_websocket_route("/live", live.live)
     app.mount("/page", StaticFiles(directory=PAGE))
 
     @app.get("/", include_in_schema=False)

@@ -33,19 +33,23 @@ _log = logging.getLogger(__name__)
 async def refuse(connection: HTTPConnection, error: NasionError | HTTPException) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
+    status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 422)
+    return JSONResponse(problem_of(connection, error).model_dump(), status)
+
+
+def problem_of(connection: HTTPConnection, error: NasionError) -> Problem:
+    """What this caller is told of an error."""
     detail = re.sub(r" \(--[a-z-]+\)", "", str(error))  # The library names the command's options.
     if isinstance(error, StorageError):
         _log.error("%s", error)
         caller = getattr(connection.state, "caller", None)
         if not (caller and caller.has("administer")):
             detail = "The gallery cannot be used just now; the server's log says why."
-    problem = Problem(
+    return Problem(
         detail=detail.encode(errors="replace").decode(),
         no_face=isinstance(error, NoFaceError),
         reason=_REASONS.get(type(error), error.reason),
     )
-    status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 422)
-    return JSONResponse(problem.model_dump(), status)
 
 
 async def refuse_fields(connection: HTTPConnection, error: RequestValidationError) -> Response:

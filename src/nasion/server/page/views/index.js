@@ -8,10 +8,11 @@
 import { state } from "../state.js";
 import { identify } from "./identify.js";
 import { kiosk } from "./kiosk.js";
+import { live } from "./live.js";
 import { log } from "./log.js";
 import { people } from "./people.js";
 import { tokens } from "./tokens.js";
 
-export const VIEWS = [identify, people, log, tokens, kiosk];
+export const VIEWS = [identify, live, people, log, tokens, kiosk];
 
 export const stateOf = (view) => (state.views[view.name] ??= view.start());
