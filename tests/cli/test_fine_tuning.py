@@ -136,3 +136,27 @@ def test_a_shift_is_measured_against_the_distance_between_people():
     vectors = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
     shifts = NoisyEmbeddings({"model": vectors}, np.arange(3)).shifts("model")
     np.testing.assert_allclose(shifts, [0, 1, 1], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["evaluate", PEOPLE],
+        ["adapt", PEOPLE, "--out", "m.onnx"],
+        ["train", "--real", PEOPLE, "--out", "m.onnx"],
+        ["draw", "embeddings", PEOPLE, "--model", "default", "--out", "p.png"],
+        ["draw", "posterior", demo_scans()["Ada"][0], "--out", "p.png"],
+    ],
+)
+def test_the_reading_options_reach_the_scans(command, tmp_path, monkeypatch):
+    stated = set()
+
+    def refuse(reading, camera):
+        stated.add((reading.depth_unit_mm, reading.along_ray))
+        raise NasionError("Read as stated.")
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("nasion.scans.Reading.adjusted", refuse)
+    monkeypatch.setattr("nasion.evaluation.datasets.Dataset.camera", None)
+    assert run(*command, *CAMERA, "--depth-unit", 0.25, "--along-ray")[0] == 2
+    assert stated == {(0.25, True)}

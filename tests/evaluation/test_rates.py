@@ -17,6 +17,7 @@ from nasion.evaluation.metrics import Roc, rank1
 from nasion.evaluation.rates import measure, vote
 from nasion.evaluation.scoring import Trial, tally
 from nasion.recognition import Decision
+from nasion.recognition.decision import SHORTLIST
 
 
 class Model:
@@ -75,7 +76,6 @@ def test_figures_agree_with_scikit_learn_and_plain_counting():
     match = scores >= needed(quality)
     first = scores.argmax(1) == genuine.argmax(1)
     rival = np.where(genuine, -2, scores)
-    mistaken = (rival >= needed(quality, 29))[np.arange(210), rival.argmax(1)]
     expected = {
         "rank1": first.mean(),
         "rank5": sk.top_k_accuracy_score(genuine.argmax(1), scores, k=5),
@@ -85,8 +85,6 @@ def test_figures_agree_with_scikit_learn_and_plain_counting():
         "tmr_at_fmr_0.0001": None,  # 6,090 impostor pairs cannot show it.
         "tmr": match[genuine].mean(),
         "fmr": match[~genuine].mean(),
-        "fnir": 1 - np.mean(first & (scores >= needed(quality, 30))[genuine]),
-        "fpir": mistaken.mean(),
         "fnir_at_fpir_0.1": 1 - np.mean(first & (scores[genuine] > np.sort(rival.max(1))[-22])),
     }
     assert {name: got[name] for name in expected} == pytest.approx(expected)
@@ -101,6 +99,43 @@ def test_figures_agree_with_scikit_learn_and_plain_counting():
             "fmr": match[odd][~genuine[odd]].mean(),
         }
     )
+
+
+class Crowded(StandInRule):
+    calibrated_throughout = True
+
+
+@pytest.mark.parametrize("rule", [StandInRule, Crowded])
+@pytest.mark.parametrize("all_pairs", [False, True])
+def test_searches_are_the_decisions_own_among_everybody(rule, all_pairs):
+    model, attempts = Model(), draw(30, 5)
+    model.decision = Decision(rule(16), "test", 0.1)
+    probes, gallery = (attempts, attempts) if all_pairs else (attempts[30:], attempts[:30])
+
+    def named(probe, entries):
+        entries = sorted(entries, key=lambda entry: -entry.template.vector @ probe.template.vector)
+        best = {}
+        for entry in entries:
+            best.setdefault(entry.record.subject, entry.template)
+        search = model.decision.search(probe.template, [*best.values()][:SHORTLIST], len(best))
+        return None if search.named is None else [*best][search.named]
+
+    found = [named(p, [g for g in gallery if g is not p]) == p.record.subject for p in probes]
+    others = [
+        named(p, [g for g in gallery if g.record.subject != p.record.subject]) for p in probes
+    ]
+    rates = values(measure(Trial(model, probes, gallery, all_pairs)).rates)
+    assert 0 < rates["fnir"] == pytest.approx(1 - np.mean(found))
+    assert 0 < rates["fpir"] == pytest.approx(np.mean([name is not None for name in others]))
+
+
+def test_a_probe_between_twins_is_missed_although_it_ranks_first():
+    a, b, _ = np.eye(3)
+    gallery = [attempt(0, "ada", a), attempt(1, "twin", a + 0.02 * b)]
+    figures = measure(Trial(Model(3), [attempt(2, "ada", a - 0.5 * b)], gallery))
+    got = values(figures.rates)
+    assert (got["rank1"], got["tmr"], got["fnir"], got["fpir"]) == (1, 1, 1, 1)
+    assert figures.answers.ambiguous.tolist() == [True]
 
 
 def test_all_pairs_counts_each_pair_once_and_no_scan_with_itself():

@@ -2,16 +2,15 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nasion.cli.inputs import reads_scans
 from nasion.cli.options import (
-    CameraOption,
     JsonOption,
     ModelOption,
     OverwriteOption,
-    load_camera,
     progress,
     say,
     say_json,
@@ -19,18 +18,23 @@ from nasion.cli.options import (
 from nasion.files import check_output, write_output
 from nasion.parallel import map_in_order
 
+if TYPE_CHECKING:
+    from nasion.scans import Reading
+
 
 def register(app: typer.Typer) -> None:
     app.command()(adapt)
 
 
+@reads_scans
 def adapt(
     path: Annotated[Path, typer.Argument(help="A folder for each person, or a CSV manifest.")],
     out: Annotated[Path, typer.Option("--out", help="The model file to write.")],
-    camera_name: CameraOption = None,
     model: ModelOption = "default",
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
+    *,
+    reading: "Reading",
 ) -> None:
     """Refit a model's statistics and threshold to four or more people on your own sensor."""
     from nasion.evaluation import adapting
@@ -40,7 +44,7 @@ def adapt(
 
     check_destination(out)
     check_output(out, overwrite=overwrite)
-    dataset, recognizer = load_dataset(path, load_camera(camera_name)), Recognizer(model)
+    dataset, recognizer = load_dataset(path, reading), Recognizer(model)
     records = dataset.fitting_records()
     outputs = map_in_order(lambda r: adapting.network_outputs(recognizer, dataset, r), records)
     embedded = progress(outputs, "Embedding", len(records))

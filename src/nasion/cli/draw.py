@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nasion.cli.options import CameraOption, ModelOption, OverwriteOption, load_camera, say
+from nasion.cli.inputs import reads_scans
+from nasion.cli.options import ModelOption, OverwriteOption, say
 from nasion.errors import NasionError, NoFaceError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from nasion.scans import Reading
 
 PictureOption = Annotated[Path, typer.Option("--out", help="The PNG file to write.")]
 _MOST_SCANS = 12
@@ -24,15 +27,18 @@ def register(app: typer.Typer) -> None:
     app.add_typer(group, name="draw")
 
 
+@reads_scans
 def posterior(
     scans: Annotated[list[Path], typer.Argument(help=f"Up to {_MOST_SCANS} scans.")],
     out: PictureOption,
     model: ModelOption = "led3d-flow",
-    camera: CameraOption = None,
     overwrite: OverwriteOption = False,
+    *,
+    reading: "Reading",
 ) -> None:
     """Draw each scan's Gaussian posterior above its flow posterior."""
-    _require("matplotlib", "torch", "safetensors")
+    if not all(map(find_spec, ("torch", "safetensors"))):
+        raise NasionError("Posteriors need the `train` extra: pip install '.[train]' in a clone.")
     from nasion import find_face, read_scan
     from nasion.faces.picture import check_picture
     from nasion.training.finetuning import Start
@@ -44,12 +50,13 @@ def posterior(
     faces = []
     for path in scans:
         try:
-            faces.append(find_face(read_scan(path, load_camera(camera))))
+            faces.append(find_face(read_scan(path, reading)))
         except NoFaceError as error:
             raise NoFaceError(f"{path}: {error}") from None
     _save(posterior_figure(Start.of(model), faces), out, overwrite)
 
 
+@reads_scans
 def embeddings(
     dataset: Annotated[Path, typer.Argument(help="A CSV manifest, or a folder per person.")],
     out: PictureOption,
@@ -57,12 +64,12 @@ def embeddings(
         list[str] | None,
         typer.Option("--model", help="Repeat to compare. By default, all that ship."),
     ] = None,
-    camera: CameraOption = None,
     people: Annotated[int, typer.Option(min=2, max=100, help="Use the first so many.")] = 10,
     overwrite: OverwriteOption = False,
+    *,
+    reading: "Reading",
 ) -> None:
     """Draw how far depth noise moves an embedding, and how embeddings cluster by person."""
-    _require("matplotlib")
     from nasion.evaluation.datasets import load_dataset
     from nasion.evaluation.report.embedding_pictures import NoisyEmbeddings
     from nasion.faces.picture import check_picture
@@ -70,13 +77,8 @@ def embeddings(
 
     check_picture(out, overwrite=overwrite)
     recognizers = {name: Recognizer(name) for name in models or shipped_models()}
-    found = NoisyEmbeddings.of(load_dataset(dataset, load_camera(camera)), recognizers, people)
+    found = NoisyEmbeddings.of(load_dataset(dataset, reading), recognizers, people)
     _save(found.figure(), out, overwrite)
-
-
-def _require(*modules: str) -> None:
-    if not all(map(find_spec, modules)):
-        raise NasionError("Drawing needs the `train` extra: pip install '.[train]' in a clone.")
 
 
 def _save(figure: "Figure", out: Path, overwrite: bool) -> None:

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nasion.cli.inputs import reads_scans
 from nasion.cli.options import (
-    CameraOption,
     JsonOption,
     OverwriteOption,
     RateOption,
-    load_camera,
     printable,
     progress,
     say_json,
@@ -24,6 +23,7 @@ from nasion.errors import NasionError
 if TYPE_CHECKING:
     from nasion.evaluation.outside import Outside
     from nasion.evaluation.run import Result
+    from nasion.scans import Reading
 
 _FAILURES_SHOWN = 5
 
@@ -32,6 +32,7 @@ def register(app: typer.Typer) -> None:
     app.command()(evaluate)
 
 
+@reads_scans
 def evaluate(
     path: Annotated[
         Path,
@@ -39,7 +40,6 @@ def evaluate(
             metavar="DATASET", help="A CSV manifest, a folder per person, or a public dataset."
         ),
     ],
-    camera: CameraOption = None,
     models: Annotated[
         list[str] | None,
         typer.Option("--model", help="A shipped model's name, or a file. Repeat to compare."),
@@ -91,6 +91,8 @@ def evaluate(
     overwrite: OverwriteOption = False,
     false_match_rate: RateOption = 1e-3,
     as_json: JsonOption = False,
+    *,
+    reading: "Reading",
 ) -> None:
     """Measure how well models recognise the people in a labelled dataset."""
     from nasion.evaluation import outside, run
@@ -100,7 +102,7 @@ def evaluate(
     from nasion.evaluation.report.summary import cautions
     from nasion.recognition import Recognizer
 
-    dataset = load_dataset(path, load_camera(camera), layout=layout, later_visit=later_visit)
+    dataset = load_dataset(path, reading, layout=layout, later_visit=later_visit)
     if dataset.layout == "lock3dface" and all(r.label("subset") != "TM" for r in dataset.records):
         warn("No video is marked TM. If some are from the later visit, give --later-visit.")
     models = models or ["default"]

@@ -3,12 +3,16 @@
 import os
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nasion.cli.options import CameraOption, load_camera, progress, say, warn
+from nasion.cli.inputs import reads_scans
+from nasion.cli.options import progress, say, warn
 from nasion.errors import NasionError
+
+if TYPE_CHECKING:
+    from nasion.scans import Reading
 
 FaceModelOption = Annotated[
     Path | None,
@@ -48,6 +52,7 @@ def synth(
     say(f"Wrote {count * scans} frames of {count} people. Use --camera {out / 'camera.json'}")
 
 
+@reads_scans
 def train(
     out: ModelOutOption,
     recipe: Annotated[
@@ -75,13 +80,14 @@ def train(
     ] = None,
     frames: Annotated[int, typer.Option(min=1, help="The most frames to take of a video.")] = 10,
     later_visit: Annotated[Path | None, typer.Option(help="As for `nasion evaluate`.")] = None,
-    camera_name: CameraOption = None,
     device: Annotated[str | None, typer.Option(help="cpu or cuda. By default, the best.")] = None,
     workers: Annotated[
         int | None,
         typer.Option(min=0, help="Processes that generate data. On CUDA, one a spare core."),
     ] = None,
     cache: Annotated[Path | None, typer.Option(help="Where generated data are kept.")] = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Train or fine-tune a model. Run it again to go on from its last checkpoint."""
     if not all(map(find_spec, ("torch", "onnxscript", "safetensors"))):
@@ -100,10 +106,9 @@ def train(
     else:
         settings = load_recipe(recipe or "default", changes or ())
     faces = trained = None
-    camera = load_camera(camera_name)
-    few = None if real is None else load_dataset(real, camera)
+    few = None if real is None else load_dataset(real, reading)
     if dataset_path is not None:
-        dataset = load_dataset(dataset_path, camera, later_visit=later_visit)
+        dataset = load_dataset(dataset_path, reading, later_visit=later_visit)
         records = training_records(dataset, protocol)
         shared = {r.path.resolve() for r in records} & {
             r.path.resolve() for r in (few.fitting_records() if few else ())

@@ -12,6 +12,7 @@ from nasion.evaluation.embedding import Attempt
 from nasion.evaluation.intervals import Bootstrap, Rate, first_reached, spread_points
 from nasion.evaluation.metrics import Roc, open_set_roc
 from nasion.evaluation.scoring import Tally, Trial, count_along_curve, tally
+from nasion.evaluation.searches import Answers, answer
 from nasion.scans.files import natural_order
 
 RANKS = (1, 5, 10)
@@ -35,6 +36,7 @@ class Figures:
         missed: The rows of the probes that a search did not name, or that lost a vote.
         pairs: The pairs behind the rates; None for a vote, which has none of its own.
         searches: The open-set curve.
+        answers: What each probe's searches gave at the model's own threshold.
     """
 
     probes: int
@@ -43,6 +45,7 @@ class Figures:
     missed: Array
     pairs: Tally | None = None
     searches: Roc | None = None
+    answers: Answers | None = None
 
 
 def measure(trial: Trial, columns: Sequence[str] = ()) -> Figures:
@@ -63,7 +66,8 @@ def measure(trial: Trial, columns: Sequence[str] = ()) -> Figures:
             "fmr": rate(pairs.false_matches, pairs.impostor * decides),
         }
 
-    searches, search_rates, missed = _open_set(trial, pairs, bootstrap)
+    answers = answer(trial, pairs)
+    searches, search_rates, missed = _open_set(trial, pairs, answers, bootstrap)
     rates = {
         **{
             f"rank{k}": bootstrap.rate(pairs.rank <= k, enrolled, person)
@@ -75,7 +79,7 @@ def measure(trial: Trial, columns: Sequence[str] = ()) -> Figures:
         **search_rates,
     }
     groups = _by_group(trial.probes, columns, rates_of)
-    return Figures(len(person), rates, groups, np.flatnonzero(missed), pairs, searches)
+    return Figures(len(person), rates, groups, np.flatnonzero(missed), pairs, searches, answers)
 
 
 def _verification(roc: Roc, replicates: list[Roc]) -> Rates:
@@ -112,7 +116,9 @@ def _own_threshold(trial: Trial, pairs: Tally, bootstrap: Bootstrap) -> Rates:
     return rates
 
 
-def _open_set(trial: Trial, pairs: Tally, bootstrap: Bootstrap) -> tuple[Roc, Rates, Array]:
+def _open_set(
+    trial: Trial, pairs: Tally, answers: Answers, bootstrap: Bootstrap
+) -> tuple[Roc, Rates, Array]:
     """Each probe searches the gallery as it is, and as a stranger with its own person removed."""
     person, enrolled, searched = trial.probe_person, pairs.genuine > 0, pairs.impostor > 0
     first = pairs.rank == 1
@@ -134,19 +140,9 @@ def _open_set(trial: Trial, pairs: Tally, bootstrap: Bootstrap) -> tuple[Roc, Ra
         rates[f"fnir_at_fpir_{false_rate:g}"] = rate and rate.complement()
     if trial.outside:
         return roc, rates | {"fnir": None, "fpir": None}, enrolled & ~first
-
-    def named(entry: Array, score: Array, people: int) -> Array:
-        return score >= trial.thresholds(np.arange(len(entry)), entry, searched=max(people, 1))
-
-    people = trial.enrolled
-    missed = enrolled & ~(first & named(pairs.mate, pairs.mate_score, people))
-    mistaken = np.where(
-        pairs.mate_score > -np.inf,
-        named(pairs.rival, pairs.rival_score, people - 1),
-        named(pairs.rival, pairs.rival_score, people),
-    )
+    missed = enrolled & ((answers.named < 0) | (trial.gallery_person[answers.named] != person))
     rates["fnir"] = bootstrap.rate(missed, enrolled, person)
-    rates["fpir"] = bootstrap.rate(mistaken, searched, person)
+    rates["fpir"] = bootstrap.rate(answers.mistaken, searched, person)
     return roc, rates, missed
 
 

@@ -13,6 +13,7 @@ from nasion.evaluation.intervals import first_reached, spread_points
 from nasion.evaluation.metrics import Roc, ranks
 from nasion.evaluation.outside import Outside, Scores
 from nasion.geometry.jit import kernel
+from nasion.recognition.decision import SHORTLIST
 
 DECIMALS = 5
 """Curves count scores rounded to this many decimals. Ranks and decisions use them unrounded."""
@@ -43,7 +44,6 @@ class Trial:
     Attributes:
         probe_person, gallery_person: (P,) and (G,) numbers below `people`.
         all_pairs: The gallery holds the probes too, so none is compared with its own video.
-        enrolled: How many people have a usable gallery entry.
         outside: The model is someone else's method, which has no threshold.
     """
 
@@ -61,7 +61,6 @@ class Trial:
         self.people = int(person.max()) + 1
         self.probe_person, self.gallery_person = np.split(person, [len(probes)])
         self._probe_capture, self._gallery_capture = np.split(capture, [len(probes)])
-        self.enrolled = len({entry.record.subject for entry in gallery if entry.template})
         self.outside = isinstance(model, Outside)
         self._usable = np.split(np.array([bool(a.template) for a in attempts]), [len(probes)])
         stacker = model if isinstance(model, Outside) else model.decision
@@ -103,7 +102,7 @@ class Trial:
         """Scores as files hold them: cosines to `DECIMALS`, and scores from a file unchanged."""
         return scores if isinstance(self.model, Scores) else scores.astype(float).round(DECIMALS)
 
-    def thresholds(self, probes: Array | slice, entries: Array | slice, searched: int = 1) -> Array:
+    def thresholds(self, probes: Array | slice, entries: Array | slice) -> Array:
         """The model's own threshold for pairs of probes and gallery entries; NaN if it has none.
 
         Two arrays of rows give those pairs; two slices give every pair, as a matrix.
@@ -112,7 +111,7 @@ class Trial:
             return np.full(1 if isinstance(probes, slice) else len(probes), np.nan)
         decision = self.model.decision
         compare = decision.compare_all if isinstance(probes, slice) else decision.compare_pairs
-        return compare(self._probes[probes], self._gallery[entries], searched).threshold
+        return compare(self._probes[probes], self._gallery[entries]).threshold
 
     def _check_complete(self, rows: slice, unscored: Array) -> None:
         """Refuse a list of scores that lacks pairs: without its rivals, any probe ranks first."""
@@ -139,6 +138,8 @@ class Tally:
         rank: As `metrics.ranks` gives it.
         mate, mate_score: The best gallery entry of the probe's own person, and its score or −inf.
         rival, rival_score: The same among other people's entries.
+        shortlist: (P, SHORTLIST + 1) the best entry of each of the best-scoring people, in order.
+        people: How many people the probe has a score with. So much of its shortlist is filled.
         genuine, impostor: The probe's pairs.
         true_matches, false_matches: Those that match at the model's own threshold.
         gallery_impostor, gallery_false_matches: (G,) the same from the gallery's side.
@@ -150,6 +151,8 @@ class Tally:
     mate_score: Array
     rival: Array
     rival_score: Array
+    shortlist: Array
+    people: Array
     genuine: Array
     impostor: Array
     true_matches: Array
@@ -173,6 +176,7 @@ def tally(trial: Trial) -> Tally:
                 ranks(block.scores, trial.probe_person[block.rows], trial.gallery_person),
                 *_best(block.scores, block.genuine),
                 *_best(block.scores, block.impostor),
+                *_best_people(block.scores, trial.gallery_person, trial.people, SHORTLIST + 1),
                 *(_true_in(kind, axis=1) for kind in kinds),
             ]
         )
@@ -250,3 +254,25 @@ def _best(scores: Array, among: Array) -> tuple[Array, Array]:
             if among[i, j] and scores[i, j] > best[i]:
                 column[i], best[i] = j, scores[i, j]
     return column, best
+
+
+@kernel
+def _best_people(scores: Array, person: Array, people: int, most: int) -> tuple[Array, Array]:
+    listed, counts = np.zeros((len(scores), most), np.int32), np.zeros(len(scores), np.int32)
+    best, entry = np.empty(people, scores.dtype), np.zeros(people, np.int32)
+    for i in range(scores.shape[0]):
+        best[:] = -np.inf
+        for j in range(scores.shape[1]):
+            if scores[i, j] > best[person[j]]:
+                best[person[j]], entry[person[j]] = scores[i, j], j
+        for who in range(people):
+            if best[who] > -np.inf:
+                place = min(counts[i], most)
+                counts[i] += 1
+                while place and scores[i, listed[i, place - 1]] < best[who]:
+                    if place < most:
+                        listed[i, place] = listed[i, place - 1]
+                    place -= 1
+                if place < most:
+                    listed[i, place] = entry[who]
+    return listed, counts

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from nasion.evaluation.datasets.layouts import (
 from nasion.evaluation.datasets.manifest import read_manifest
 from nasion.evaluation.datasets.protocols import PROTOCOLS, Split
 from nasion.evaluation.datasets.records import Record, evenly
-from nasion.scans import Camera, Scan, read_scans
+from nasion.scans import Camera, Reading, Scan, read_scans
 from nasion.scans.files import decoding
 from nasion.scans.limits import check_counts
 
@@ -36,13 +36,18 @@ class Dataset:
         path: The manifest or folder.
         layout: "manifest", "folders", or a public dataset's name.
         records: Every record, each person's earliest first.
-        camera: The camera of its depth frames, if it has any.
+        reading: What its files do not say themselves, such as the camera of depth frames.
     """
 
     path: Path
     layout: str
     records: list[Record]
-    camera: Camera | None = None
+    reading: Reading = field(default_factory=Reading)
+
+    @property
+    def camera(self) -> Camera | None:
+        """The camera that was given, with what has been stated about its frames."""
+        return self.reading.camera and self.reading.adjusted(self.reading.camera)
 
     @property
     def protocols(self) -> list[str]:
@@ -79,7 +84,7 @@ class Dataset:
         """A record's one scan, or its frames."""
         if self.is_jpeg(record):
             return iter([Scan.from_depth(_grey_levels(record.path), self.camera)])
-        frames = read_scans(record.path, camera=self.camera)
+        frames = read_scans(record.path, self.reading)
         if record.keep in (None, 1):
             return islice(frames, record.keep)
         return iter(evenly(list(frames), record.keep))
@@ -87,7 +92,7 @@ class Dataset:
 
 def load_dataset(
     path: str | Path,
-    camera: Camera | None = None,
+    camera: Camera | Reading | None = None,
     *,
     layout: str | None = None,
     later_visit: Path | None = None,
@@ -96,7 +101,7 @@ def load_dataset(
 
     Args:
         path: A CSV manifest, a folder with a folder per person, or a public dataset's folder.
-        camera: For depth frames.
+        camera: For depth frames; or a `Reading`, which can say more.
         layout: "folders", or one of `LAYOUTS`. By default the file names decide.
         later_visit: For Lock3DFace, a folder or a list of the videos in its subset TM.
     """
@@ -118,7 +123,9 @@ def load_dataset(
         records = lock3dface_frames(records, later_visit)
     elif later_visit is not None:
         raise NasionError(f"--later-visit is for Lock3DFace, and {path} was read as {layout}.")
-    dataset, unit_mm = Dataset(path, layout, records, camera), camera and camera.depth_unit_mm
+    reading = camera if isinstance(camera, Reading) else Reading(camera)
+    dataset = Dataset(path, layout, records, reading)
+    unit_mm = dataset.camera and dataset.camera.depth_unit_mm
     if layout == "iiitd" and (unit_mm or 0) <= (1 if dataset.is_jpeg(records[0]) else 0):
         raise NasionError(
             "IIIT-D does not publish its depth scale. Give --camera a JSON file that states it, "

@@ -57,16 +57,19 @@ def mistakes(dataset: Dataset, result: Result) -> Iterator[Table]:
         rest = f", of which errors.csv has the last {more:,}" * bool(more)
         return Table(f"{title}: {len(rows) + more:,}{rest}", header, list(rows))
 
-    if not (tally := figures.pairs):
+    if not ((tally := figures.pairs) and (answers := figures.answers)):
         videos = [[name(trial.probes[row])] for row in figures.missed]
         return iter([listed("Videos that lost the vote", ["First frame"], videos)] * bool(videos))
 
     searches = []
-    needed = trial.thresholds(figures.missed, tally.mate[figures.missed], trial.enrolled)
-    for row, threshold in zip(figures.missed, needed, strict=True):
+    for row, threshold in zip(figures.missed, answers.mate_threshold[figures.missed], strict=True):
         probe, rank, rival = trial.probes[row], tally.rank[row], trial.gallery[tally.rival[row]]
         cause = probe.error or "The person's gallery scans failed."
-        if rank == 1:
+        if answers.ambiguous[row]:
+            cause = "Ambiguous: two people matched about equally well"
+        elif answers.named[row] >= 0:
+            cause = f"Rank {rank:g}; {trial.gallery[answers.named[row]].record.subject} was named"
+        elif rank == 1:
             cause = "Ranked first, below the threshold"
         elif np.isfinite(rank):
             cause = f"Rank {rank:g}; {rival.record.subject} scored {_text(tally.rival_score[row])}"
