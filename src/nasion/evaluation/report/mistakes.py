@@ -65,14 +65,16 @@ def mistakes(dataset: Dataset, result: Result) -> Iterator[Table]:
     for row, threshold in zip(figures.missed, answers.mate_threshold[figures.missed], strict=True):
         probe, rank, rival = trial.probes[row], tally.rank[row], trial.gallery[tally.rival[row]]
         cause = probe.error or "The person's gallery scans failed."
-        if answers.ambiguous[row]:
-            cause = "Ambiguous: two people matched about equally well"
-        elif answers.named[row] >= 0:
-            cause = f"Rank {rank:g}; {trial.gallery[answers.named[row]].record.subject} was named"
-        elif rank == 1:
-            cause = "Ranked first, below the threshold"
-        elif np.isfinite(rank):
-            cause = f"Rank {rank:g}; {rival.record.subject} scored {_text(tally.rival_score[row])}"
+        if np.isfinite(rank):
+            scored = f"{rival.record.subject} scored {_text(tally.rival_score[row])}"
+            cause, outcome = "Ranked first" if rank == 1 else f"Rank {rank:g}; {scored}", ""
+            if answers.ambiguous[row]:
+                outcome = ", and two people matched about equally well"
+            elif answers.named[row] >= 0:
+                outcome = f", and {trial.gallery[answers.named[row]].record.subject} was named"
+            elif rank == 1:
+                outcome = ", below the threshold"
+            cause += outcome
         searches.append([name(probe), cause, _text(tally.mate_score[row]), _text(threshold)])
     tables = [listed("Missed searches", ["Probe", "Cause", "Score", "Threshold"], searches)]
 
