@@ -9,6 +9,7 @@ import typer
 
 from nasion.cli.inputs import reads_scans
 from nasion.cli.options import ModelOption, OverwriteOption, say
+from nasion.cli.train import TrustOption
 from nasion.errors import NasionError, NoFaceError
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def posterior(
     scans: Annotated[list[Path], typer.Argument(help=f"Up to {_MOST_SCANS} scans.")],
     out: PictureOption,
     model: ModelOption = "led3d-flow",
+    trusted: TrustOption = None,
     overwrite: OverwriteOption = False,
     *,
     reading: "Reading",
@@ -53,7 +55,7 @@ def posterior(
             faces.append(find_face(read_scan(path, reading)))
         except NoFaceError as error:
             raise NoFaceError(f"{path}: {error}") from None
-    _save(posterior_figure(Start.of(model), faces), out, overwrite)
+    _save(posterior_figure(Start.of(model, trusted or ()), faces), out, overwrite)
 
 
 @reads_scans

@@ -21,6 +21,10 @@ FaceModelOption = Annotated[
         help="ICT-FaceKit's folder, or a Basel or FLAME file. Without it, the built-in GPMM.",
     ),
 ]
+TrustOption = Annotated[
+    list[str] | None,
+    typer.Option("--trust", help="Import this module:Class, which the model's recipe names."),
+]
 ModelOutOption = Annotated[Path, typer.Option("--out", help="The model file to write.")]
 
 
@@ -72,6 +76,7 @@ def train(
     start: Annotated[
         str | None, typer.Option(help="Begin from a shipped model's weights, or a model file's.")
     ] = None,
+    trusted: TrustOption = None,
     dataset_path: Annotated[
         Path | None, typer.Option("--dataset", help="Train on this dataset, not generated people.")
     ] = None,
@@ -100,7 +105,7 @@ def train(
     from nasion.training.recipe import load_recipe
     from nasion.training.trainer import Progress
 
-    first = Start.of(start) if start else None
+    first = Start.of(start, trusted or ()) if start else None
     if first and not recipe:
         settings = first.fine_tuning(changes or ())
     else:

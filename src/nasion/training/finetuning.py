@@ -2,11 +2,12 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -23,40 +24,56 @@ from nasion.training.data.groups import encode_all
 from nasion.training.data.real import RealFaces
 from nasion.training.export import read_weights
 from nasion.training.networks import Network
+from nasion.training.own_code import check_trust, own_class
 from nasion.training.recipe import Recipe, changed_recipe
 
-# Gentle enough to keep what the model knows. The loss has no classifier to learn afresh.
+# Gentle enough to keep what the model knows.
 _FINE_TUNING = """
 steps = 500
 checkpoint_steps = 100
 guided = false
 validated = true
-loss.kind = "contrastive"
 optimisation = {method = "adam", rate = 1e-4, weight_decay = 0, decay_steps = 0, norm_momentum = 0}
 """
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Start:
-    """A model file's weights, and the recipe that made them."""
+    """A model file's weights, and the recipe that made them.
+
+    Attributes:
+        source: The shipped model's name, or the file.
+        table: The recipe as the file holds it, unchecked.
+        trusted: Each `module:Class` that the user allows that recipe to import.
+    """
 
     model_id: str
-    recipe: Recipe
+    source: str
+    table: Any
     weights: dict[str, Tensor]
+    trusted: Collection[str] = ()
 
     @classmethod
-    def of(cls, model: str | Path) -> "Start":
-        """Read a shipped model or a file."""
+    def of(cls, model: str | Path, trusted: Iterable[str] = ()) -> "Start":
+        """Read a shipped model or a file. This imports nothing."""
         recognizer = Recognizer(model)
         table = recognizer.description.provenance.get("recipe")
-        recipe = from_table(Recipe, table, f"The recipe in {model}")
-        return cls(recognizer.model_id, recipe, read_weights(recognizer.model_bytes))
+        weights = read_weights(recognizer.model_bytes)
+        return cls(recognizer.model_id, str(model), table, weights, frozenset(trusted))
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        """The file's recipe, unless it names a class that is not trusted."""
+        check_trust(self.table, self.trusted, self.source)
+        return from_table(Recipe, self.table, f"The recipe in {self.source}")
 
     def fine_tuning(self, changes: Iterable[str] = ()) -> Recipe:
         """The model's own recipe with a short, slow schedule, and then these changes."""
         table = json.loads(json.dumps(asdict(self.recipe))) | {"name": f"{self.recipe.name}-tuned"}
         if table["optimisation"]["freeze_norms_at"]:  # They were frozen, and stay so.
             table["optimisation"]["freeze_norms_at"] = 1
+        if not own_class(table["loss"]):  # This one has no classifier to learn afresh.
+            table["loss"] = {"kind": "contrastive"}
         return changed_recipe(table, [_FINE_TUNING, *changes])
 
     def load_into(self, network: Network) -> None:
@@ -66,7 +83,7 @@ class Start:
             stored = self.weights.get(name, own if optional else None)
             if stored is None or stored.shape != own.shape:
                 raise NasionError(
-                    f"The recipe's network is not that of {self.recipe.name}: they differ in "
+                    f"The recipe's network is not that of {self.source}: they differ in "
                     f"{name}. Keep the model's encoding and layer sizes."
                 )
         network.load_state_dict(self.weights, strict=False)

@@ -21,6 +21,7 @@ from nasion.training.losses.contrastive import Contrastive, LossSettings
 from nasion.training.losses.softmax import Softmax
 from nasion.training.networks import BackboneSettings, HeadSettings, Point
 from nasion.training.optimisation import Optimisation
+from nasion.training.own_code import choose_or_import
 
 PRESETS = Path(__file__).parent / "recipes"
 
@@ -63,7 +64,7 @@ class Recipe:
     Attributes:
         name: What the model calls itself.
         encoding: A `kind` of `ENCODINGS`, and its settings. Likewise the next four.
-        backbone: Of `BACKBONES`.
+        backbone: Of `BACKBONES`, or `module:Class`, which is imported. Likewise the next two.
         head: Of `HEADS`.
         loss: Of `LOSSES`.
         population: Of `POPULATIONS`.
@@ -126,9 +127,9 @@ class Recipe:
         """The settings that the five tables describe."""
         return Parts(
             choose(ENCODINGS, self.encoding, "encoding"),
-            choose(BACKBONES, self.backbone, "backbone"),
-            choose(HEADS, self.head, "head"),
-            choose(LOSSES, self.loss, "loss"),
+            choose_or_import(BACKBONES, self.backbone, "backbone"),
+            choose_or_import(HEADS, self.head, "head"),
+            choose_or_import(LOSSES, self.loss, "loss"),
             choose(POPULATIONS, self.population, "population"),
         )
 
