@@ -5,7 +5,7 @@ FACE_MODEL ?= runs/ict-facekit
 TRAIN = $(BIN)/nasion train --face-model $(FACE_MODEL) --real $(DATA)/kinect-six/scans.csv \
 	--camera src/nasion/demo/people/camera.json
 
-.PHONY: demo test lint benchmark speed default-model detector demo-people
+.PHONY: demo test lint benchmark speed default-model paper-models detector demo-people
 
 demo: .venv/.core
 	$(BIN)/nasion demo
@@ -28,6 +28,15 @@ speed: .venv/.benchmark
 default-model: .venv/.dev $(FACE_MODEL)
 	$(TRAIN) --recipe default --out runs/unfinished.onnx
 	$(TRAIN) --recipe default-finish --start runs/unfinished.onnx --out runs/default.onnx
+
+# Both papers' networks at full size, for a GPU. Run it again to go on after a stop.
+paper-models: runs/led3d-flow-paper.onnx runs/sur3d-paper.onnx
+
+runs/led3d-flow-paper.onnx: | .venv/.dev $(FACE_MODEL)
+	$(TRAIN) --recipe led3d-flow-paper --out $@
+
+runs/sur3d-paper.onnx: | .venv/.dev $(FACE_MODEL)
+	$(TRAIN) --recipe sur3d-paper --out $@ $(SUR3D_OPTIONS)
 
 detector: .venv/.dev $(FACE_MODEL)
 	$(BIN)/python -m nasion.training.finder.detector $(FACE_MODEL) runs

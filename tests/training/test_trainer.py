@@ -15,6 +15,7 @@ from nasion import NasionError
 from nasion.synthesis.face_models.builtin import builtin_model
 from nasion.training.checkpoint import Checkpoint
 from nasion.training.data.groups import GeneratedGroups
+from nasion.training.losses.contrastive import error_loss
 from nasion.training.recipe import load_recipe
 from nasion.training.trainer import default_workers
 
@@ -131,3 +132,14 @@ def test_each_gpu_gets_its_share_of_the_spare_cores(monkeypatch):
     monkeypatch.setattr("nasion.training.trainer.core_count", lambda: 32)
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "4")
     assert [default_workers(torch.device(name)) for name in ("cuda", "cpu")] == [7, 0]
+
+
+@pytest.mark.parametrize(("people", "strangers"), [([0, 0, 1], 2.0), ([0, 0, 0], 1.0)])
+def test_the_error_loss_on_known_distances(people, strangers):
+    """All squared distances are 2. With no stranger to measure them by, the unit is 1."""
+    log_error = torch.zeros(3, requires_grad=True)
+    loss = error_loss(log_error, torch.eye(3), torch.tensor(people))
+    assert loss.item() == pytest.approx((np.log(2) - np.log(2 / strangers)) ** 2 / 2, abs=1e-4)
+    loss.backward()
+    assert log_error.grad.isfinite().all()
+    assert error_loss(log_error, torch.eye(3), torch.arange(3)) == 0

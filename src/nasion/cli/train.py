@@ -91,6 +91,9 @@ def train(
         typer.Option(min=0, help="Processes that generate data. On CUDA, one a spare core."),
     ] = None,
     cache: Annotated[Path | None, typer.Option(help="Where generated data are kept.")] = None,
+    sample_on_device: Annotated[
+        bool, typer.Option(help="Sample points and query balls on the GPU, to spare the cores.")
+    ] = False,
     *,
     reading: "Reading",
 ) -> None:
@@ -136,7 +139,7 @@ def train(
             warn(f"Step {now.step} of {settings.steps}: loss {mean:.3f}{checked}")
             losses.clear()
 
-    resources = pipeline.Resources(device, workers, cache)
+    resources = pipeline.Resources(device, workers, cache, sample_on_device)
     model = load_face_model(face_model)
     pipeline.train(
         settings,

@@ -86,14 +86,8 @@ class PointHierarchy:
         reach, power = np.random.default_rng(seed).uniform(-1, 1, 2).tolist()
         return self.reach_mm + reach * self.reach_dither_mm, power * self.power_dither
 
-    def encode(self, face: Face, rng: np.random.Generator | None = None) -> dict[str, Array]:
-        """The first stage's neighbourhoods, and the rows that the later stages gather.
-
-        Returns:
-            `patches`, (N_B, k, 6 or 9): each neighbour's offset from its centre in mm, its normal
-            and any features. `centres`, (N_B, 6): place and normal; a later stage's centres are
-            the first of these. `balls_2` and so on, (N_B, k) int16: rows of `centres`.
-        """
+    def weighted_cloud(self, face: Face, rng: np.random.Generator | None) -> tuple[Array, Array]:
+        """(N, 6 or 9) each point's place, normal and any features; and its (N,) sampling weight."""
         reach_mm, power = self.dither(rng)
         points = face.points_mm.take(scrambled(face.points_mm), axis=0)
         if rng is not None and len(points) > self.training_points:
@@ -106,9 +100,20 @@ class PointHierarchy:
         weights = sampling_weights(points, eigenvalues, reach_mm, power)
         if not weights.any():
             raise NoFaceError(f"The scan has no points within {reach_mm:.0f} mm of the nose tip.")
+        return np.hstack([points, normals, cloud[:, 3:]]), weights
 
+    def encode(self, face: Face, rng: np.random.Generator | None = None) -> dict[str, Array]:
+        """The first stage's neighbourhoods, and the rows that the later stages gather.
+
+        Returns:
+            `patches`, (N_B, k, 6 or 9): each neighbour's offset from its centre in mm, its normal
+            and any features. `centres`, (N_B, 6): place and normal; a later stage's centres are
+            the first of these. `balls_2` and so on, (N_B, k) int16: rows of `centres`.
+        """
+        cloud, weights = self.weighted_cloud(face, rng)
+        points = np.ascontiguousarray(cloud[:, :3])
         sample = farthest_points(points, weights, self.centres[0])
-        cloud, centres = np.hstack([points, normals, cloud[:, 3:]]), points[sample]
+        centres = points[sample]
         patches = cloud.take(ball_query(points, centres, self.radii_mm[0], self.neighbours[0]), 0)
         for axis in range(3):
             patches[..., axis] -= centres[:, axis, None]

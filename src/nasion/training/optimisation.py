@@ -86,17 +86,17 @@ class Optimiser:
             dtype = torch.bfloat16 if mixed_precision else torch.float32
             self._parts.append(Muon(matrices, settings.weight_decay, dtype))
 
-    def step(self, rate: float) -> bool:
-        """Apply and clear the gradients; if they are not finite, return False and do nothing."""
-        norm = nn.utils.clip_grad_norm_(self._weights, self._settings.clip or torch.inf)
-        if not norm.isfinite():
-            return False
+    def clip(self) -> Tensor:
+        """Limit the gradients, and return the norm that they had."""
+        return nn.utils.clip_grad_norm_(self._weights, self._settings.clip or torch.inf)
+
+    def step(self, rate: float) -> None:
+        """Apply and clear the gradients."""
         for part in self._parts:
             part.param_groups[0]["lr"] = rate
             part.step()
         for weight in self._weights:
             weight.grad = None
-        return True
 
     def moments(self) -> dict[str, Tensor]:
         """The optimisers' state, for a checkpoint."""

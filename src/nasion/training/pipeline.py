@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,13 +12,15 @@ import torch
 from torch import distributed
 
 from nasion.arrays import Array
+from nasion.encodings.point_hierarchy import PointHierarchy
 from nasion.errors import NasionError
 from nasion.files import write_atomically
 from nasion.recognition.adaptation import check_people, refit
 from nasion.recognition.model_file import Description, check_destination, describe
 from nasion.synthesis.face_models.morphable import MorphableModel
 from nasion.training.calibration import aim_size_axis, calibrate, raw_templates
-from nasion.training.data.groups import GeneratedGroups, Groups, encode_all
+from nasion.training.data.device_sampling import Clouds
+from nasion.training.data.groups import GeneratedGroups, encode_all
 from nasion.training.data.guidance import guide
 from nasion.training.data.real import RealFaces, validation_loss
 from nasion.training.export import to_onnx
@@ -38,11 +40,14 @@ class Resources:
         workers: Processes that generate data beside the one that trains; by default, one on each
             spare core beside a GPU, and none on a CPU.
         cache: The folder for generated groups; by default it lies beside the output.
+        sample_on_device: Do a point hierarchy's sampling and ball query where the network is, not
+            in the workers. The points are the same, but a sparse ball may repeat other ones.
     """
 
     device: str | None = None
     workers: int | None = None
     cache: Path | None = None
+    sample_on_device: bool = False
 
 
 @flushing_denormals()
@@ -77,6 +82,7 @@ def train(
     """
     check_destination(out)
     parts, folder = recipe.parts(), out.with_suffix(".run")
+    clouds = _clouds(recipe) if resources.sample_on_device else None
     folder.mkdir(parents=True, exist_ok=True)
     validate = None
     if dataset and not real:
@@ -91,7 +97,7 @@ def train(
             return validation_loss(embed(network, judged)[0], judges.subjects)
 
     cache = (resources.cache or folder / "cache") if recipe.cache else None
-    groups: Groups = GeneratedGroups(
+    groups: GeneratedGroups | DatasetGroups = GeneratedGroups(
         face_model, parts.population, parts.encoding, recipe.groups, recipe.seed, cache
     )
     sources = {
@@ -115,9 +121,11 @@ def train(
         sources["start"] = start.model_id
     aim_size_axis(network, parts.encoding, face_model)
     with _process_group(resources.device) as device:
-        trainer = Trainer(
-            recipe, network, groups, folder / "checkpoint.safetensors", device, sources
-        )
+        path = folder / "checkpoint.safetensors"
+        if clouds:
+            groups = replace(groups, encoding=clouds)
+        prepare = clouds.finish if clouds else list
+        trainer = Trainer(recipe, network, groups, path, device, sources, prepare)
         if trainer.step and trainer.rank == 0:
             notify(f"Resuming after step {trainer.step}")
         workers = default_workers(device) if resources.workers is None else resources.workers
@@ -157,6 +165,16 @@ def embed(network: Network, inputs: dict[str, Array]) -> tuple[Array, Array]:
     """Unit embeddings and qualities of encoded faces."""
     raw = raw_templates(network, inputs)
     return np.array([t.vector for t in raw]), np.array([t.quality for t in raw])
+
+
+def _clouds(recipe: Recipe) -> Clouds:
+    encoding = recipe.parts().encoding
+    if not isinstance(encoding, PointHierarchy) or encoding.resampled or recipe.cache:
+        raise NasionError(
+            "--sample-on-device needs a recipe such as sur3d-paper: a point-hierarchy of the "
+            "scan's own points, and cache = false."
+        )
+    return Clouds(encoding)
 
 
 @contextmanager

@@ -88,6 +88,7 @@ class Trainer:
         device: Where to compute.
         sources: What else decides the result, such as the face model; a checkpoint made from
             other sources or another recipe is refused.
+        prepare: Applied to each batch's inputs once they are on the device.
     """
 
     def __init__(
@@ -98,9 +99,10 @@ class Trainer:
         path: Path,
         device: torch.device,
         sources: dict[str, Any],
+        prepare: Callable[[list[Tensor]], list[Tensor]] = list,
     ) -> None:
         self.recipe, self.network, self.groups = recipe, network, groups
-        self.path, self.device = path, device
+        self.path, self.device, self.prepare = path, device, prepare
         shared = distributed.is_available() and distributed.is_initialized()
         self.rank = distributed.get_rank() if shared else 0
         self.ranks = distributed.get_world_size() if shared else 1
@@ -146,10 +148,10 @@ class Trainer:
             multiprocessing_context="spawn" if workers else None,
             pin_memory=self.device.type == "cuda",
         )
-        for batch in loader:
-            *inputs, person = (as_tensor(part, self.device) for part in batch)
+        for *batch, person in loader:
             person = person.view(self.recipe.groups_per_step, -1)
             person = person.unflatten(1, (len(person[0].unique()), -1))
+            *inputs, person = (as_tensor(part, self.device) for part in (*batch, person))
             loss = self._advance(objective.train(), inputs, person)
             validation = None
             if self.step % self.recipe.checkpoint_steps == 0 or self.step == self.recipe.steps:
@@ -157,6 +159,16 @@ class Trainer:
             yield Progress(self.step, loss, validation)
         if self._best:
             self.network.load_state_dict(self._best)
+
+    def branch_from(self, path: Path) -> None:
+        """Unless this run has begun, begin at the step and weights of another run's checkpoint.
+
+        The loss's weights come too. Weights that the other run lacks, and the optimiser, are new.
+        """
+        if not self.step:
+            checkpoint = Checkpoint.load(path)
+            self._objective.load_state_dict(checkpoint.tensors["weights"], strict=False)
+            self.step = checkpoint.facts["steps"][0]
 
     def groups_ahead(self) -> list[int]:
         """The groups that this process will be the first to train on."""
@@ -185,19 +197,21 @@ class Trainer:
             if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
                 layer.momentum = settings.norm_momentum_at(self.step) or layer.momentum
                 layer.train(not 0 < settings.freeze_norms_at <= self.step)
-        loss = objective(inputs, person, self.step, self.recipe.steps)
+        loss = objective(self.prepare(inputs), person, self.step, self.recipe.steps)
         loss.backward()
-        rate = settings.rate_at(self.step, self.recipe.steps)
-        if not (loss.isfinite() and self._optimiser.step(rate)):
+        # The step's one wait for the device.
+        value, norm = torch.stack([loss.detach(), self._optimiser.clip()]).tolist()
+        if not math.isfinite(value + norm):
             if not all(part.isfinite().all() for part in inputs):
                 cause = "the batch holds NaN or infinity"
             else:
-                what = "gradient" if loss.isfinite() else "loss"
+                what = "gradient" if math.isfinite(value) else "loss"
                 cause = f"the {what} is not finite; try a lower optimisation.rate"
             kept = f" The last checkpoint is kept in {self.path}." if self.path.exists() else ""
             raise NasionError(f"Training stopped at step {self.step + 1}: {cause}.{kept}")
+        self._optimiser.step(settings.rate_at(self.step, self.recipe.steps))
         self.step += 1
-        return loss.item()
+        return value
 
     def _checkpoint(self, validate: Callable[[Network], float] | None) -> float | None:
         validation = validate(self.network) if validate else None

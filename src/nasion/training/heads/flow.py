@@ -58,8 +58,8 @@ class ContinuousFlow(nn.Module):
             for one, other in zip(stages[1::4], stages[2::4], strict=True)
         ]
         traces = self._traces([stages[0], stages[-1], *stages[4::4], *middles], loop)
-        shares = z.new_tensor([1, 1] + [2] * (self.steps - 1) + [4] * self.steps)
-        return moved, shares @ traces / (6 * self.steps)
+        ends, joins, middle = (t.sum(0) for t in traces.split([2, self.steps - 1, self.steps]))
+        return moved, (ends + 2 * joins + 4 * middle) / (6 * self.steps)
 
     def _entry(self, z: Tensor, t: Tensor | float, c: Tensor) -> Tensor:
         return self.first(z) + self.condition(c) + t * self.time

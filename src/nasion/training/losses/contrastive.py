@@ -67,11 +67,10 @@ def error_loss(log_error: Tensor, vectors: Tensor, person: Tensor) -> Tensor:
     squares = squared_distances(vectors.detach())
     same = person[:, None] == person
     # The nearer quarter of the strangers in a batch stands for a person's hard impostors.
-    others = squares[::5][~same[::5]]
-    strangers = (
-        others.kthvalue(len(others) // 4 + 1).values if len(others) else squares.new_ones(())
-    )
-    a, b = same.triu(1).nonzero(as_tuple=True)
-    target = torch.log(squares[a, b] / strangers.clamp(min=1e-9) + 1e-4)
-    estimate = torch.logaddexp(log_error[a], log_error[b])
-    return functional.smooth_l1_loss(estimate, target, reduction="sum") / max(len(a), 1)
+    # Masks stand in for lists of pairs, whose lengths a step would have to wait for.
+    others = squares[::5].masked_fill(same[::5], torch.inf).flatten().sort().values
+    strangers = others.gather(0, (~same[::5]).sum()[None] // 4).nan_to_num(posinf=1.0)
+    target = torch.log(squares / strangers.clamp(min=1e-9) + 1e-4)
+    estimate, mates = torch.logaddexp(log_error[:, None], log_error), same.triu(1)
+    losses = functional.smooth_l1_loss(estimate, target, reduction="none")
+    return losses.where(mates, 0).sum() / mates.sum().clamp(min=1)
