@@ -1,9 +1,7 @@
-"""Print the comparisons of docs/led3d-flow.md: three heads, at equal budgets, under noise."""
+"""Pre-train one Led3D as the flow paper does, go on under each head, and test them under noise."""
 
-import argparse
-import sys
-import tempfile
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -15,6 +13,7 @@ import torch
 from benchmarks import population
 from benchmarks.accuracy import kinect_faces, table
 from benchmarks.matchers import Faces
+from benchmarks.paper_trials import Trial, options, summary
 from nasion.arrays import Array, unit
 from nasion.encodings import Encoding
 from nasion.evaluation.metrics import Roc, ranks
@@ -22,31 +21,13 @@ from nasion.evaluation.report.embedding_pictures import VARIANCES_MM2, NoisyEmbe
 from nasion.faces import Face
 from nasion.scans import Scan
 from nasion.synthesis.clean_and_noisy import with_depth_noise
-from nasion.synthesis.face_models.loading import load_face_model
-from nasion.training.data.groups import GeneratedGroups, encode_all
-from nasion.training.finetuning import Start
+from nasion.training.data.groups import encode_all
 from nasion.training.heads.distributions import GaussianHead
 from nasion.training.networks import Network
-from nasion.training.pipeline import build_network
-from nasion.training.recipe import load_recipe
-from nasion.training.trainer import Trainer, as_tensor
+from nasion.training.trainer import as_tensor
 
 HEADS = ("point", "gaussian", "flow")
 CPU = torch.device("cpu")
-# Each experiment's preset, changes to it, and the model that it starts from.
-EXPERIMENTS = {
-    "paper": (
-        "led3d-flow",
-        'steps=150\ngroups=19\ngroups_per_step=1\npopulation.kind="clean-and-noisy"\n'
-        'loss.kind="softmax"\nbackbone.anchor=0',
-        None,
-    ),
-    "default": (
-        "default",
-        "steps=60\ngroups=120\noptimisation.rate=0.002",
-        "default",
-    ),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +76,7 @@ class TestSet:
         return np.array([self.right(noisy, vectors[0]) for noisy in vectors[1:]])
 
 
-def test_sets(people: int = 100) -> list[TestSet]:
+def test_sets(people: int) -> list[TestSet]:
     scenes = (None, *range(len(population.CONDITIONS)))
     shots = [population.Shot(*pair) for pair in product(range(people), scenes)]
     labels = np.array([(shot.person, shot.scene is None) for shot in shots]).T
@@ -145,13 +126,7 @@ def as_quality(test: TestSet, outputs: dict[str, Array]) -> dict[str, float]:
     return results
 
 
-def summary(values: Sequence[float], form: str = ".3f") -> str:
-    """The mean over seeds, and their standard deviation."""
-    deviation = f" ± {np.std(values, ddof=1):{form}}" if len(values) > 1 else ""
-    return f"{np.mean(values):{form}}{deviation}"
-
-
-def tables(name: str, runs: dict[tuple[TestSet, str], list[dict[str, Array]]]) -> Iterator[str]:
+def tables(runs: dict[tuple[TestSet, str], list[dict[str, Array]]]) -> Iterator[str]:
     """Tables 4 and 5, and then what lies behind them."""
     for title, same in (("same quality", True), ("cross quality", False)):
         rows = []
@@ -162,7 +137,7 @@ def tables(name: str, runs: dict[tuple[TestSet, str], list[dict[str, Array]]]) -
             ]
             rows.append([test.name, head, *(summary(r, ".1f") for r in np.transpose(rates)[1:])])
         header = ["Test set", "Head", *(f"{variance:g} mm²" for variance in VARIANCES_MM2[1:])]
-        yield table(f"{name}: rank-1 in %, {title}", header, rows)
+        yield table(f"Rank-1 in %, {title}", header, rows)
     for measure in (behaviour, as_quality):
         figures = {
             (test.name, head): [measure(test, outputs) for outputs in seeds]
@@ -174,43 +149,38 @@ def tables(name: str, runs: dict[tuple[TestSet, str], list[dict[str, Array]]]) -
             [*key, *(summary([s[c] for s in seeds]) if c in seeds[0] else "–" for c in columns)]
             for key, seeds in figures.items()
         ]
-        yield table(f"{name}: {measure.__name__}", ["Test set", "Head", *columns], rows)
+        yield table(measure.__name__, ["Test set", "Head", *columns], rows)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=EXPERIMENTS, default=list(EXPERIMENTS))
-    parser.add_argument("--set", action="append", default=[], help="a change, as in steps=2000")
-    parser.add_argument("--start", help="the model that every run starts from")
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--face-model", type=Path, help="ICT-FaceKit's folder")
-    parser.add_argument("--cache", type=Path, default=population.CACHE, help="for training data")
-    parser.add_argument("--pictures", type=Path, help="a folder for each experiment's Figure 5")
+    parser = options(__doc__, "led3d-flow-trial", 1000)
+    parser.add_argument("--people", type=int, default=100, help="generated people to test on")
+    parser.add_argument("--picture", type=Path, help="a PNG file for Figure 5")
     args = parser.parse_args()
-    tests, face_model = test_sets(), load_face_model(args.face_model)
-    for name in args.only:
-        preset, changes, first = EXPERIMENTS[name]
-        start = Start.of(args.start or first) if args.start or first else None
-        runs = {pair: [] for pair in product(tests, HEADS)}
-        for seed, head in product(range(args.seeds), HEADS):
-            recipe = load_recipe(preset, [changes, f'{seed=}\nhead.kind="{head}"', *args.set])
-            encoding, *_, people = recipe.parts()
-            groups = GeneratedGroups(face_model, people, encoding, recipe.groups, 0, args.cache)
-            network = build_network(recipe, groups[0, 0][0])
-            if start:
-                start.load_into(network)
-            with tempfile.TemporaryDirectory() as folder:
-                *_, last = Trainer(recipe, network, groups, Path(folder, "run"), CPU, {}).run()
-            for test in tests:
-                runs[test, head].append(test.run(network, encoding))
-            rates = [test.cross_quality(runs[test, head][-1]["embedding"]).mean() for test in tests]
-            print(name, head, seed, np.round([last.loss, *rates], 3), file=sys.stderr, flush=True)
-        print(*tables(name, runs), sep="\n", flush=True)
-        if args.pictures:
-            shown = tests[0].person < 10
-            vectors = {head: unit(runs[tests[0], head][0]["embedding"][:, shown]) for head in HEADS}
-            figure = NoisyEmbeddings(vectors, tests[0].person[shown]).figure()
-            figure.savefig(args.pictures / f"led3d-flow-{name}.png", dpi=80)
+    trial, tests = Trial(args), test_sets(args.people)
+    encoding, flow = trial.recipe.parts().encoding, trial.recipe.head
+    for test in tests:  # Anything that is wrong with them shows before the hours of training.
+        test.inputs(encoding)
+    shared = {key: flow[key] for key in ("kl_weight", "standardise") if key in flow}
+    changes = {
+        "point": ['head.kind="point"'],
+        "gaussian": [
+            'head.kind="gaussian"',
+            *(f"head.{k}={json.dumps(v)}" for k, v in shared.items()),
+        ],
+        "flow": [],
+    }
+    trial.train_shared(changes["point"])
+    runs = {pair: [] for pair in product(tests, HEADS)}
+    for seed, head in product(range(args.seeds), HEADS):
+        network = trial.branch(head, seed, changes[head]).network.cpu()
+        for test in tests:
+            runs[test, head].append(test.run(network, encoding))
+    print(*tables(runs), sep="\n")
+    if args.picture:
+        shown = tests[0].person < 10
+        vectors = {head: unit(runs[tests[0], head][0]["embedding"][:, shown]) for head in HEADS}
+        NoisyEmbeddings(vectors, tests[0].person[shown]).figure().savefig(args.picture, dpi=80)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from nasion import Camera, Recognizer
-from nasion.demo import PEOPLE
+from nasion.demo import CAMERA, PEOPLE
 from nasion.evaluation.datasets import load_dataset
 from nasion.evaluation.run import evaluate
 from nasion.recognition import shipped_models
@@ -18,11 +18,11 @@ def main():
     parser.add_argument("out", type=Path, help="the model file to write")
     parser.add_argument("--set", action="append", default=[], help="a change, as in steps=2000")
     parser.add_argument("--face-model", type=Path, help="by default, the built-in GPMM")
-    parser.add_argument("--dataset", type=Path, default=PEOPLE, help="by default, the demo's")
-    parser.add_argument("--camera", type=Camera.load, help="by default, a file beside the frames")
+    parser.add_argument("--dataset", type=Path, help="by default, the demo's")
+    parser.add_argument("--camera", type=Camera.load, help="the camera of --dataset")
     args = parser.parse_args()
 
-    dataset = load_dataset(args.dataset, args.camera)
+    dataset = load_dataset(*(args.dataset, args.camera) if args.dataset else (PEOPLE, CAMERA))
     recipe = load_recipe(Path(__file__).with_name("recipe.toml"), args.set)
     train(recipe, load_face_model(args.face_model), args.out, notify=print)
     models = [Recognizer(model) for model in (args.out, *shipped_models())]

@@ -65,7 +65,7 @@ def test_led3d_equals_its_layers_as_published():
 def test_each_head_learns_under_the_papers_recipe(faces, tmp_path, head):
     small = "encoding.size=16\nbackbone.widths=[4,4,4,4]\nbackbone.dimension=16\nsteps=45"
     rest = f'encoding.augmented=false\noptimisation.rate=0.01\nhead.kind="{head}"'
-    run = trainer(faces, tmp_path, "led3d-flow-paper", small, rest)
+    run = trainer(faces, tmp_path, "led3d-flow-paper", small, rest, "groups_per_step=1")
     run.groups = Repeated(run.groups[0, 0])
     losses = [progress.loss for progress in run.run()]
     assert losses[-1] < 0.7 * losses[0]
