@@ -31,7 +31,7 @@ def lock3dface(tmp_path):
     root, people = tmp_path / "Lock3DFace", list(demo_scans().values())
     (empty := tmp_path / "empty.png").touch()
     for subject in range(1, 101):
-        own = people[subject % 2][subject // 2 % 2 :: 2] if subject <= 6 else [empty]
+        own = people[subject % 3][subject // 3 % 2 :: 2] if subject <= 6 else [empty]
         add_video(root, subject, "NU", own)
     for subject, own in enumerate(people[2:], 101):
         add_video(root, subject, "NU", own[:1])
