@@ -239,11 +239,11 @@ def _is_usable(model: Recognizer, scan: Scan) -> bool:
 def walk_ups(model: Recognizer, visits: int) -> str:
     """A member's frames come at 30 a second. A stranger's thin out to the pace of the searches."""
 
-    def first_name(person: int, times_s: Callable[[float, float], Iterable[float]]) -> str | None:
+    def first_name(gallery: Gallery, person: int, times_s: Callable, calm: bool = False) -> str | None:
         rng = np.random.default_rng([_SEED, person, 1])
         length_s = float(np.exp(rng.uniform(np.log(2), np.log(60))))
         path = {"to_mm": rng.uniform(600, 900), "aside_mm": rng.uniform(-150, 150)}
-        walker, tracker = visitors().walker(person, rng, stay_s=length_s, **path), Tracker(gallery)
+        walker, tracker = visitors().walker(person, rng, calm, stay_s=length_s, **path), Tracker(gallery)
         steps = (k / FPS for k in itertools.count())
         in_range_s = next(t for t in steps if walker.nose_tip_mm(t)[2] <= reach_mm(KINECT))
         for time_s in times_s(in_range_s, length_s):
@@ -261,16 +261,20 @@ def walk_ups(model: Recognizer, visits: int) -> str:
             yield start_s + age_s
             age_s += min(max(age_s / 4, 2 / FPS), 1)
 
-    with _gallery(model, PEOPLE) as gallery:
-        members = range(min(visits, PEOPLE))
-        names = [first_name(person, first_second) for person in members]
-        strangers = [first_name(PEOPLE + person, whole_visit) for person in range(visits)]
-    right = np.array([name == f"generated {person}" for person, name in enumerate(names)])
-    wrong = np.array([name is not None for name in names]) & ~right
-    errors = (Count.of(np.array(each, bool)).as_errors() for each in (wrong, strangers))
-    header = ["Members named within a second", "Members named wrongly", "Strangers named (FPIR)"]
-    title = "Generated walk-ups of 2 to 60 s, among 1,000 enrolled"
-    return table(title, header, [[Count.of(~right).as_successes(), *errors]])
+    rows, lenient = [], Recognizer(model.model_bytes, false_match_rate=0.1)
+    with _gallery(model, PEOPLE) as gallery, Gallery(gallery.label, lenient) as lax:
+        for label, calm in (("Members with a neutral face", True), ("With an expression", False)):
+            names = [first_name(gallery, k, first_second, calm) for k in range(min(visits, PEOPLE))]
+            missed = np.array([name != f"generated {k}" for k, name in enumerate(names)])
+            wrong = Count.of(np.array(names, bool) & missed).as_errors()
+            rows.append([label, Count.of(missed).as_successes(), wrong])
+        # The searches are the same at both rates, so only these can be named at the lower.
+        passed = [k for k in range(PEOPLE, PEOPLE + visits) if first_name(lax, k, whole_visit)]
+        named = sum(bool(first_name(gallery, person, whole_visit)) for person in passed)
+    for label, count in (("Strangers", named), ("Strangers, at a rate of 10%", len(passed))):
+        rows.append([label, "", Count(count, visits).as_errors()])
+    header = ["Visitors", "Named within a second of coming in range", "Named wrongly"]
+    return table("Generated walk-ups of 2 to 60 s, among 1,000 enrolled", header, rows)
 
 
 def _clip(person: int | None, frames: int = 60) -> list[Array]:
@@ -311,9 +315,9 @@ def speed(model: Recognizer, visits: int) -> str:
 
 
 def memory(model: Recognizer, visits: int) -> str:
-    """Members and strangers in turn, ten seconds each, with five empty seconds after each."""
+    """Members and strangers in turn, two seconds each, with eight empty seconds after each."""
     clips = [_clip(person, 20) for person in (0, None, PEOPLE, None)]
-    order, sizes = [0] * 300 + [1] * 150 + [2] * 300 + [3] * 150, {}
+    order, sizes = [0] * 60 + [1] * 240 + [2] * 60 + [3] * 240, {}
     with _gallery(model, PEOPLE) as gallery:
         tracker = Tracker(gallery)
         for k in range(100_000):
@@ -331,7 +335,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="default")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=[*PARTS])
-    parser.add_argument("--visits", type=int, default=300, help="Of members, and of strangers.")
+    parser.add_argument("--visits", type=int, default=100, help="Of members, and of strangers.")
     parser.add_argument("--write", action="store_true", help="Rewrite the tables in docs/live.md.")
     options = parser.parse_args()
     if options.write and options.only != [*PARTS]:

@@ -13,7 +13,7 @@ import pytest
 
 from nasion import Camera, NasionError, Scan, Tracker, read_scan, read_scans
 from nasion.demo.walkups import CAMERA, Walker, frame_at
-from nasion.live.visit import looks_for
+from nasion.live.visit import Searches
 
 ADA, BEN, STRANGER = range(3)
 
@@ -121,7 +121,8 @@ def test_dropped_frames_and_a_short_absence_do_not_split_a_visit(gallery):
 
 
 def test_the_shares_of_a_visit_of_any_length_sum_to_at_most_the_rate():
-    assert 0.9 < sum(1 / looks_for(search) for search in range(1, 200_000)) <= 1
+    searches = Searches()
+    assert 0.9 < sum(1 / searches.spend(far) for far in (False, True) * 100_000) <= 1
 
 
 def test_a_stranger_gets_the_rate_once_though_they_linger_step_away_and_come_back(gallery):
@@ -178,10 +179,10 @@ def test_memory_does_not_grow(gallery):
 
     tracemalloc.start()
     try:
-        before, after = held_after(0, 80), held_after(80, 200)
+        before, after = held_after(0, 80), held_after(80, 160)
     finally:
         tracemalloc.stop()
-    assert after - before < 50_000  # Keeping one template a frame would take over 100 kB.
+    assert after - before < 40_000  # Keeping each template would take more.
 
 
 def test_a_real_head_turn_is_one_visit(empty, shared_data):

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 from nasion.errors import NasionError, NoFaceError
 from nasion.faces import Face, find_face, find_faces
-from nasion.faces.detection.search import reach_mm
 from nasion.gallery import Enrolment, Gallery
 from nasion.gallery.names import clean_name
 from nasion.live.choosing import FRAMES, Chooser
-from nasion.live.views import box_px
+from nasion.live.views import box_px, is_far
 from nasion.scans import Scan
 
 PROMPTS = {
@@ -28,7 +27,6 @@ _PROMPT_FOR = {
     "no_face": "no_face",
 }
 _STRAIGHT_DEG, _ASIDE_DEG = 9.0, 18.0
-_NEAR_SHARE = 0.7  # Of the camera's reach.
 _FEWEST_POSES = 3
 _DIAGNOSED_EVERY = 15  # Frames. Finding out why there is no face takes many searches.
 
@@ -102,7 +100,7 @@ class GuidedEnrolment:
     def _consider(self, face: Face) -> tuple[str, str]:
         if face.others:
             return _saying("one_person")
-        if face.camera and face.nose_tip_mm[2] > _NEAR_SHARE * reach_mm(face.camera):
+        if is_far(face):
             return _saying("closer")
         try:
             self._chooser.add(face, self._frames)

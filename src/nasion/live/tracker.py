@@ -14,7 +14,7 @@ from nasion.gallery import Gallery
 from nasion.live.events import Event, Kind, Track
 from nasion.live.following import Trace, begin, follow
 from nasion.live.newcomers import Lookout
-from nasion.live.views import box_px, turn_deg
+from nasion.live.views import box_px, is_far, turn_deg
 from nasion.live.visit import Look, Searches, Visit
 from nasion.scans import Scan
 
@@ -159,8 +159,11 @@ class Tracker:
 
     def _embed(self, face: Face) -> Look | None:
         with suppress(NoFaceError):
-            oblique = face.camera is not None and math.hypot(*turn_deg(face)) > _OBLIQUE_DEG
-            return Look(self._clock_s, self._gallery.recognizer.embed(face), oblique)
+            template = self._gallery.recognizer.embed(face)
+            if face.camera is None:
+                return Look(self._clock_s, template)
+            oblique = math.hypot(*turn_deg(face)) > _OBLIQUE_DEG
+            return Look(self._clock_s, template, oblique, is_far(face))
         return None
 
     def _welcome(self, look: Look, trace: Trace) -> None:

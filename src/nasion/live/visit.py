@@ -3,10 +3,10 @@
 Each search of the gallery is another chance for a stranger. The n-th of a visit is therefore given
 the share K / ((n + K − 1)(n + K)) of the false positive identification rate (FPIR). The shares
 sum to 1, so the rate holds for a visit of any length, however its frames' errors are related.
+Searches from afar are counted apart and share a quarter of it, so a walk up does not use it up.
 """
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from nasion.errors import MixtureError
@@ -14,7 +14,9 @@ from nasion.gallery import Gallery, Identification
 from nasion.recognition import Template
 
 _K = 6  # The first K searches share half of the rate.
+_FAR_SHARE = 0.25
 _MOST_FRAMES, _HALF_LIFE_S = 10, 4.0
+_LEAST_PRECISION = 0.5  # Of the best frame's. Poorer frames add more bias than they remove noise.
 
 # Looks and searches come a quarter of the visit's age apart, within these limits.
 _PACE, _SOONEST_LOOK_S, _LATEST_LOOK_S, _LATEST_SEARCH_S = 0.25, 0.06, 0.39, 0.99
@@ -26,24 +28,25 @@ _POOR_SHARE = 0.6  # Of the best frame's quality.
 _SOUND_DOUBTS, _MOST_DOUBTS = 3, 9
 
 
-def looks_for(search: int) -> int:
-    """One over the share of the FPIR that a visit's search of this number gets, from 1."""
-    return math.ceil((search + _K - 1) * (search + _K) / _K)
-
-
 class Look(NamedTuple):
-    """One frame's template. An oblique face is one that is turned far from the camera."""
+    """One frame's template, and whether the face is turned well aside, or far from the camera."""
 
     time_s: float
     template: Template
     oblique: bool = False
+    far: bool = False
 
 
-@dataclass
 class Searches:
-    """How many searches have been made. Visits that may be one stranger's share it."""
+    """The searches that have been made. Visits that may be one stranger's share them."""
 
-    count: int = 0
+    def __init__(self) -> None:
+        self._counts = {False: 0, True: 0}
+
+    def spend(self, far: bool) -> int:
+        """Count a search, and give one over its share of the FPIR."""
+        n = self._counts[far] = self._counts[far] + 1
+        return math.ceil((n + _K - 1) * (n + _K) / _K / (_FAR_SHARE if far else 1 - _FAR_SHARE))
 
 
 class Visit:
@@ -107,7 +110,7 @@ class Visit:
         if self.name and found.name == self.name:
             self._admit(own)
             return self
-        sound = sum(not self._is_poor(doubt) for doubt in own)
+        sound = sum(not (doubt.far or self._is_poor(doubt)) for doubt in own)
         facing = sum(not doubt.oblique for doubt in doubts)
         if not found.name and sound < _SOUND_DOUBTS and facing < _MOST_DOUBTS:
             return self
@@ -131,8 +134,7 @@ class Visit:
 
     def _identify(self, fused: Template, newest: Look) -> Identification:
         """A search. It names nobody whom the face that is in view now does not itself point to."""
-        self.searches.count += 1
-        found = self._gallery.identify(fused, 1, looks=looks_for(self.searches.count), log=False)
+        found = self._gallery.identify(fused, 1, looks=self.searches.spend(newest.far), log=False)
         if found.name and fused.frames > 1 and self._nearest(newest.template) != found.name:
             return Identification(None, [], found.quality)
         return found
@@ -161,8 +163,11 @@ class Visit:
         *earlier, newest = self._evidence + looks
 
         def worth(look: Look) -> float:
-            return look.template.quality * 0.5 ** ((newest.time_s - look.time_s) / _HALF_LIFE_S)
+            precision = look.template.quality / (1.001 - look.template.quality)
+            return precision * 0.5 ** ((newest.time_s - look.time_s) / _HALF_LIFE_S)
 
+        least = _LEAST_PRECISION * max(map(worth, [*earlier, newest]))
+        earlier = [look for look in earlier if worth(look) >= least]
         kept = [*sorted(earlier, key=worth)[1 - _MOST_FRAMES :], newest]
         self._evidence, self.fused = self._one_persons(kept)
         self._doubts, self._interrupted = [], False
