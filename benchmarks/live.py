@@ -239,11 +239,16 @@ def _is_usable(model: Recognizer, scan: Scan) -> bool:
 def walk_ups(model: Recognizer, visits: int) -> str:
     """A member's frames come at 30 a second. A stranger's thin out to the pace of the searches."""
 
-    def first_name(gallery: Gallery, person: int, times_s: Callable, calm: bool = False) -> str | None:
+    def first_name(
+        gallery: Gallery, person: int, times_s: Callable, calm: bool = False
+    ) -> str | None:
         rng = np.random.default_rng([_SEED, person, 1])
         length_s = float(np.exp(rng.uniform(np.log(2), np.log(60))))
         path = {"to_mm": rng.uniform(600, 900), "aside_mm": rng.uniform(-150, 150)}
-        walker, tracker = visitors().walker(person, rng, calm, stay_s=length_s, **path), Tracker(gallery)
+        walker, tracker = (
+            visitors().walker(person, rng, calm, stay_s=length_s, **path),
+            Tracker(gallery),
+        )
         steps = (k / FPS for k in itertools.count())
         in_range_s = next(t for t in steps if walker.nose_tip_mm(t)[2] <= reach_mm(KINECT))
         for time_s in times_s(in_range_s, length_s):

@@ -18,8 +18,9 @@ _FAR_SHARE = 0.25
 _MOST_FRAMES, _HALF_LIFE_S = 10, 4.0
 _LEAST_PRECISION = 0.5  # Of the best frame's. Poorer frames add more bias than they remove noise.
 
-# Looks and searches come a quarter of the visit's age apart, within these limits.
-_PACE, _SOONEST_LOOK_S, _LATEST_LOOK_S, _LATEST_SEARCH_S = 0.25, 0.06, 0.39, 0.99
+# Looks and searches come these shares of the visit's age apart, within these limits.
+_LOOK_PACE, _SEARCH_PACE = 0.1, 0.2
+_SOONEST_LOOK_S, _LATEST_LOOK_S, _LATEST_SEARCH_S = 0.06, 0.39, 0.99
 
 # The false match probability up to which a frame is the visitor's: when the face has been followed
 # smoothly, and after anything sudden. To keep a name it then needs a small share of the rate.
@@ -81,7 +82,7 @@ class Visit:
         self._interrupted = True
 
     def wants_look(self, time_s: float) -> bool:
-        pace_s = _LATEST_LOOK_S if self.name else _PACE * (time_s - self.began_s)
+        pace_s = _LATEST_LOOK_S if self.name else _LOOK_PACE * (time_s - self.began_s)
         wait_s = min(max(pace_s, _SOONEST_LOOK_S), _LATEST_LOOK_S)
         urgent = self._interrupted or (self._doubts and not self._doubts[-1].oblique)
         return bool(urgent) or time_s - self._looked_s >= wait_s
@@ -111,7 +112,7 @@ class Visit:
             self._admit(own)
             return self
         sound = sum(not (doubt.far or self._is_poor(doubt)) for doubt in own)
-        facing = sum(not doubt.oblique for doubt in doubts)
+        facing = sum(not (d.oblique or (d.far and not self.name)) for d in doubts)
         if not found.name and sound < _SOUND_DOUBTS and facing < _MOST_DOUBTS:
             return self
         alike = found.name and not self.name and self.resembles(fused)
@@ -125,7 +126,7 @@ class Visit:
 
     def search(self, time_s: float) -> None:
         """Ask the gallery, if this frame has added to the evidence and a search is due."""
-        wait_s = min(_PACE * (time_s - self.began_s), _LATEST_SEARCH_S)
+        wait_s = min(_SEARCH_PACE * (time_s - self.began_s), _LATEST_SEARCH_S)
         newest = self._evidence[-1]
         if not self.name and newest.time_s == time_s and time_s - self._searched_s >= wait_s:
             if self._searched_s < time_s:
