@@ -46,11 +46,12 @@ def test_a_trained_model_file_agrees_with_pytorch(tmp_path):
     assert np.ptp(vectors, axis=0).max() > 1e-3
 
 
-def test_the_shipped_default_was_made_by_the_finishing_recipe():
-    provenance, recipe = nasion.Recognizer().description.provenance, load_recipe("default-finish")
+def test_the_shipped_default_was_made_by_the_last_of_its_recipes():
+    provenance, recipe = nasion.Recognizer().description.provenance, load_recipe("default-evidence")
     assert from_table(Recipe, provenance["recipe"], "recipe").parts() == recipe.parts()
     first, last = load_recipe("default").parts(), recipe.parts()
-    assert first.encoding == last.encoding and replace(first.backbone, blend=0.0) == last.backbone
+    assert first.encoding == last.encoding
+    assert replace(first.backbone, blend=0.0, traits=1.0, variance_width=48) == last.backbone
 
 
 @pytest.mark.parametrize(

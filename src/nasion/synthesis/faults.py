@@ -17,8 +17,6 @@ class Faults:
         filtered: A scan went through an edge-preserving filter of up to 2.5 pixels.
         damaged: A scan's depth comes in steps of up to 16 mm, or it merges two views badly.
         spoiled_group: All of a group's scans share one gross fault, which makes strangers alike.
-        averaged_group: A group's scans are meshes, mostly coarse, that keep little of each person's
-            own shape, as those fitted to photographs do.
     """
 
     focal_length: float = 0.0
@@ -26,7 +24,6 @@ class Faults:
     filtered: float = 0.0
     damaged: float = 0.0
     spoiled_group: float = 0.0
-    averaged_group: float = 0.0
 
     def of_scan(self, sensor: Sensor, rng: np.random.Generator) -> Sensor:
         """The sensor with the faults of one scan."""

@@ -157,27 +157,12 @@ class Population:
         self, model: MorphableModel, people_rng: np.random.Generator, rng: np.random.Generator
     ) -> Iterator[Face]:
         """Draw one group's faces, cut out at their true pose with `find_face`'s usual error."""
-        if self.faults.averaged_group and people_rng.random() < self.faults.averaged_group:
-            averaged = replace(_AVERAGED, people=self.people, scans=self.scans)
-            yield from averaged.faces(model, people_rng, rng)
-            return
         for shot in self.shots(model, people_rng, rng):
             coarse = shot.sensor.noise_mm < 1 and rng.random() < self.coarse_mesh
             points = _coarsened(shot, rng) if coarse else cleaned(shot.scan().points, shot.camera)
             rotation = shot.rotation @ rotvec_to_matrix(*rng.normal(0, 0.04, 3))
             tip_mm = shot.nose_tip_mm + rng.normal(0, 2.0, 3)
             yield Face(crop_face(points, rotation, tip_mm), tip_mm, rotation)
-
-
-_AVERAGED = Population(
-    group_spread=0.45,
-    person_spread=(0.15, 0.3),
-    sensors=(0, 0, 1, 0),
-    other_sensor=0.0,
-    yaw_deg=15.0,
-    occlusion=0.0,
-    coarse_mesh=0.7,
-)
 
 
 def _dragged(head_mm: Array, pose: Array, rng: np.random.Generator) -> Array:

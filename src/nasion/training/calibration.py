@@ -58,7 +58,7 @@ def calibrate(network: Network, recipe: Recipe, face_model: MorphableModel) -> R
     people = np.arange(_HARD_IMPOSTORS.people)
     kept = hard[:, people, people % 2]
     back_end = BackEnd.neutral(len(hard.flat[0].vector), recipe.centring, covariances)
-    least, good = np.quantile([t.quality for t in hard[..., 1:].flat], [0.02, 0.3]).tolist()
+    least, good = np.quantile([t.quality for t in hard[..., 1:].flat], [0.05, 0.3]).tolist()
     if not hard.flat[0].impostor_variance:
         rows = _vectors(kept).astype(np.float16)
         return DistanceRule(back_end, (), least, rows, good).refitted(back_end, ())

@@ -91,6 +91,7 @@ class Network(nn.Module):
 
     That estimate, `log_error`, is the log of the squared distance to the person's true embedding
     over the usual squared distance between hard impostors. It never changes the embedding.
+    Where the backbone gives variances they replace it, since they tell a damaged scan better.
     """
 
     def __init__(self, backbone: Backbone, head: nn.Module) -> None:
@@ -110,11 +111,10 @@ class Network(nn.Module):
         with torch.autocast(vector.device.type, enabled=False):
             vector, penalty = self.head(Features(vector.float(), context.float()))
             log_error = self.error(context.float().detach())[:, 0]
-        if uncertainty:
-            noise, impostors, parts, _ = uncertainty
-            log_error = log_error + (noise.mean(1) - impostors).detach()
+        if not uncertainty:
+            return (vector, log_error, penalty, None) if self.training else (vector, log_error)
+        noise, impostors, parts, _ = uncertainty
         if self.training:
-            return vector, log_error, penalty, uncertainty
-        if uncertainty:
-            return vector, log_error, noise.exp().index_select(1, parts), impostors.exp()
-        return vector, log_error
+            return vector, log_error + (noise.mean(1) - impostors).detach(), penalty, uncertainty
+        variances = noise.exp().index_select(1, parts)
+        return vector, (variances.mean(1) / 2).log() - impostors, variances, impostors.exp()

@@ -41,5 +41,17 @@ def test_variation_puts_no_surface_where_none_was_seen():
     torch.manual_seed(0)
     surface = maps(torch.randn(32, 64, 64))
     surface[::2, :, :, :30] = 0
-    offset, density, _ = varied(surface, torch.Size((1, 8, 4)), 0.0, 0.7).unbind(1)
+    offset, density, _ = varied(surface, torch.Size((1, 8, 4)), 0.0, 0.7, 1.0).unbind(1)
     assert not offset[density == 0].any() and offset[density > 0].all()
+
+
+def test_traits_are_shared_by_a_persons_scans_and_set_people_apart():
+    def spreads(traits):
+        torch.manual_seed(0)
+        varieties = varied(maps(torch.zeros(256, 64, 64)), torch.Size((8, 8, 4)), 0.0, 0.0, traits)
+        offsets = varieties[:, 0, 24:40, 24:40].unflatten(0, (64, 4))
+        middles = offsets.median(1, keepdim=True).values
+        return (offsets - middles).abs().median(), middles.std()
+
+    (plain_within, plain_between), (within, between) = spreads(0.0), spreads(3.0)
+    assert between > 3 * plain_between and within < 1.3 * plain_within

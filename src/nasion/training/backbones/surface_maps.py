@@ -8,6 +8,7 @@ from torch.nn import functional
 
 # Cells across the map, and the deviation in the encoding's unit, of each layer of false relief.
 _BLOTCHES = ((5, 0.1), (10, 0.08), (20, 0.05))
+_TRAITS = ((6, 0.12), (12, 0.12), (22, 0.06))
 
 
 def _blur(size: int, sigma: float) -> Tensor:
@@ -71,7 +72,9 @@ class Bands(nn.Module):
         return folded.unflatten(1, (len(self.blur) // 4, -1, self.channels)).permute(0, 3, 1, 2)
 
 
-def varied(surface: Tensor, people: torch.Size, progress: float, blend: float) -> Tensor:
+def varied(
+    surface: Tensor, people: torch.Size, progress: float, blend: float, traits: float
+) -> Tensor:
     """Maps of new people from those of (groups, people, scans), which may be overwritten.
 
     A network that meets the same people ten times learns them by heart, which blending them
@@ -80,6 +83,8 @@ def varied(surface: Tensor, people: torch.Size, progress: float, blend: float) -
     """
     angle = blend * min(max(2 - progress / 0.4, 0), 1)
     relief = _blotches(surface)
+    if traits:
+        relief.unflatten(0, people).add_(_traits(surface, people)[:, :, None], alpha=traits)
     if angle:
         relief.unflatten(0, people).add_(_blend(surface, people, angle)[:, :, None])
     surface[:, 0].addcmul_(relief, surface[:, 1].clamp(max=1 / 11), value=11)
@@ -100,11 +105,28 @@ def _blend(surface: Tensor, people: torch.Size, angle: float) -> Tensor:
 
 def _blotches(surface: Tensor) -> Tensor:
     """False relief, of another strength in each scan."""
-    blotches = surface.new_zeros(len(surface), 1, 1)
-    for cells, deviation in _BLOTCHES:
-        blotches = _resized(blotches, cells)
-        blotches += deviation * torch.randn_like(blotches)
+    blotches = _layers(surface, len(surface), _BLOTCHES)
     return _resized(blotches * 2 * torch.rand_like(blotches[:, :1, :1]), surface.shape[3])
+
+
+def _traits(surface: Tensor, people: torch.Size) -> Tensor:
+    """Each person's own relief: mostly symmetric, and of another strength in each group.
+
+    Without it a network learns that people differ only as the face model's do. A quarter of the
+    groups get none, so that it still meets people whose scans have lost their detail.
+    """
+    relief = _resized(_layers(surface, people[0] * people[1], _TRAITS), surface.shape[3])
+    strengths = surface.new_empty(people[0], 1, 1, 1).uniform_(-0.65, 2).clamp_(min=0)
+    return (0.9 * relief + 0.45 * relief.flip(2)).unflatten(0, people[:2]) * strengths
+
+
+def _layers(like: Tensor, count: int, layers: tuple[tuple[int, float], ...]) -> Tensor:
+    """Random maps, as fine as the last layer."""
+    maps = like.new_zeros(count, 1, 1)
+    for cells, deviation in layers:
+        maps = _resized(maps, cells)
+        maps += deviation * torch.randn_like(maps)
+    return maps
 
 
 def _resized(maps: Tensor, size: int) -> Tensor:
@@ -122,8 +144,8 @@ def _warped(surface: Tensor) -> Tensor:
     across = 1.5 * draw[3] * place + 0.7 * draw[4] * torch.sin(4 * place)
     rows, columns = ((cells + move).round().clamp(0, size - 1).int() for move in (down, across))
     source = rows[:, None] * size + (columns.flip(0) if draw[5] < 0 else columns)
-    moved = surface.reshape(-1, size * size).index_select(1, source.flatten().to(surface.device))
-    return moved.view(surface.shape)
+    maps = surface.reshape(-1, size * size)
+    return maps.gather(1, source.flatten().long().to(maps.device).expand_as(maps)).view_as(surface)
 
 
 def _evened(surface: Tensor) -> Tensor:

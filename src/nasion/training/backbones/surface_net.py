@@ -57,7 +57,7 @@ class _SurfaceNet(Backbone):
         )
         self.describe_whole = nn.Linear(hidden, settings.whole, bias=False)
         self.dimension = settings.per_patch * rows * columns + settings.whole + 1
-        self.anchor, self.blend = settings.anchor, settings.blend
+        self.anchor, self.blend, self.traits = settings.anchor, settings.blend, settings.traits
         self.register_buffer("centre", torch.zeros(self.dimension - 1))
         self.register_buffer("size", torch.ones(()))
         self.context_width = hidden + (kept + Bands.channels) * rows * columns
@@ -70,7 +70,7 @@ class _SurfaceNet(Backbone):
 
     def augment(self, inputs: list[Tensor], people: torch.Size, progress: float) -> list[Tensor]:
         """Make new people of the batch's."""
-        return [varied(inputs[0], people, progress, self.blend)]
+        return [varied(inputs[0], people, progress, self.blend, self.traits)]
 
     def forward(self, surface: Tensor) -> Features:
         """Outside training, the mean of the vectors of the face and of its mirror image."""
@@ -123,6 +123,7 @@ class SurfaceNet:
             rest. With it the cosine falls with the plain distance between faces, however far
             their population lies from the average face.
         blend: The angle, in radians, by which early training turns each person toward another.
+        traits: The strength of random relief that training adds to each person.
         variance_width: If not zero, the channels of `PatchVariances`. The model then decides by a
             likelihood ratio.
     """
@@ -135,6 +136,7 @@ class SurfaceNet:
     whole: int = 31
     anchor: float = 4.0
     blend: float = 0.7
+    traits: float = 0.0
     variance_width: int = 0
 
     def __post_init__(self) -> None:

@@ -26,15 +26,23 @@ from nasion.training.optimisation import flushing_denormals
 
 
 @flushing_denormals()
-def train_mask_network(model: MorphableModel, folder: Path, groups: int = 900) -> None:
+def train_mask_network(model: MorphableModel, folder: Path, groups: int = 1500) -> None:
     """Write mask.onnx, trained on 12 scans of each group; a third of the groups wear masks."""
     rng, maps, masked = np.random.default_rng(0), [], []
     torch.manual_seed(0)
     faults = Faults(focal_length=0.2, blotches=0.15, filtered=0.2, damaged=0.03)
     for group in range(groups):
         wearing = group % 3 == 0
+        # Flat noses and hands over the mouth are what is most easily taken for a mask.
         people = Population(
-            6, 2, proportions=(1.2, 0.8), empty_lenses=0.1, masks=float(wearing), faults=faults
+            people=4,
+            scans=3,
+            group_spread=1.3,
+            proportions=(1.2, 0.8),
+            occlusion=0.2 if wearing else 0.7,
+            empty_lenses=0.1,
+            masks=float(wearing),
+            faults=faults,
         )
         for shot in people.shots(model, rng, rng):
             with suppress(NoFaceError):

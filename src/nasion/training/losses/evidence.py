@@ -35,7 +35,8 @@ def evidence_loss(
     lengths, along = x.square().sum(3, keepdim=True), x @ axis
     squares = (lengths + lengths.mT - 2 * x @ x.mT).clamp(min=0)
     along, axis_squares = along - along.mT, axis.square().sum(1, keepdim=True)
-    variances = uncertainty.log_variances.exp().unflatten(0, (groups, count)).mT[..., None]
+    variances = uncertainty.log_variances.exp().unflatten(0, (groups, count))
+    variances = variances.mT.contiguous()[..., None]  # Strided, the pairs take ten times as long.
     noise = variances + variances.mT
     impostors = uncertainty.log_impostor_variance.exp().view(groups, count, 1)
     impostors = impostors + impostors.mT
