@@ -4,12 +4,19 @@ from itertools import combinations
 import numpy as np
 import onnx
 import pytest
+from commands import run
 from people import cloud, head, shot
+from scipy.ndimage import gaussian_filter, zoom
 
 from nasion import Face, NasionError, NoFaceError, Recognizer, Scan, find_face
+from nasion.faces.average import STEP_MM, average_face
+from nasion.faces.screening import weakness
+from nasion.geometry.meshes import grid_triangles
+from nasion.geometry.radial import unproject
 from nasion.parallel import map_in_order
 from nasion.recognition import shipped_models
 from nasion.recognition.model_file import MODELS, describe
+from nasion.synthesis import props
 
 
 @pytest.fixture(scope="module")
@@ -42,14 +49,47 @@ def test_stored_points_give_the_same_template(recognizer):
     np.testing.assert_array_equal(recognizer.embed(stored).vector, recognizer.embed(face).vector)
 
 
-def test_the_threshold_rises_with_risk(recognizer):
-    good = replace(recognizer.embed(shot().scan()), quality=0.9)
-    usual, in_ten, in_a_million = (recognizer.threshold(good, n) for n in (1, 10, 10**6))
+def test_the_threshold_rises_with_the_number_of_comparisons(recognizer):
+    template = recognizer.embed(shot().scan())
+    usual, in_ten, in_a_million = (recognizer.threshold(template, n) for n in (1, 10, 10**6))
     assert usual < in_ten < in_a_million < 1
-    poor, poorer = (recognizer.threshold(replace(good, quality=q)) for q in (0.2, 0.05))
-    assert usual < poor < poorer
-    assert Recognizer(false_match_rate=1e-4).threshold(good) == pytest.approx(in_ten)
-    assert recognizer.compare(good, replace(good, quality=0.2)).threshold == poor
+    assert Recognizer(false_match_rate=1e-4).threshold(template) == pytest.approx(in_ten)
+
+
+def test_a_masked_face_is_refused_as_covered(recognizer):
+    rng, reasons = np.random.default_rng(0), []
+    for number in range(8):
+        masked = props.join([head(number), props.cloth_mask(head(number), rng)])
+        with pytest.raises(NoFaceError) as refusal:
+            recognizer.embed(shot(subject=masked).scan())
+        reasons.append(refusal.value.reason)
+    assert reasons.count("covered") >= 6
+
+
+def test_a_damaged_surface_is_not_enrolled_and_the_cause_is_named(recognizer):
+    sound = recognizer.embed(shot().scan()).quality
+    with pytest.raises(NoFaceError, match="steps of 15 mm"):
+        recognizer.embed_for_enrolment(find_face(shot(step_mm=15.0).scan()))
+    doubled = Scan.from_points(np.vstack([cloud(), cloud() + np.array([3, 3, 4])]))
+    assert recognizer.embed(doubled).quality < 0.8 * sound
+    assert "merged badly" in weakness(find_face(doubled))
+
+
+def test_a_mesh_as_coarse_as_one_fitted_to_a_photograph_is_refused():
+    vertices = unproject(average_face().window(64), STEP_MM)[::3, ::3]
+    triangles = grid_triangles(np.ones(vertices.shape[:2], bool))
+    with pytest.raises(NoFaceError, match="too coarse to tell people apart"):
+        find_face(Scan.from_points(vertices.reshape(-1, 3), triangles))
+
+
+@pytest.mark.parametrize("factor", [0.8, 1.25])
+def test_the_operator_is_told_when_size_alone_differs(recognizer, factor, tmp_path):
+    for name, points in {"own": cloud(), "resized": factor * cloud(), "other": cloud(1)}.items():
+        np.save(tmp_path / name, points)
+    done = run("compare", tmp_path / "own.npy", tmp_path / "resized.npy")
+    assert done.status == 1
+    assert f"% {'larger' if factor > 1 else 'smaller'}" in done.err
+    assert run("compare", tmp_path / "other.npy", tmp_path / "resized.npy").err == ""
 
 
 def test_a_poor_scan_has_low_quality_and_is_not_enrolled(recognizer):
@@ -111,3 +151,14 @@ def test_a_shipped_threshold_rests_on_real_people_too(name):
 
 def test_the_shipped_weights_fit_their_budget():
     assert sum(path.stat().st_size for path in MODELS.parent.rglob("*.onnx")) < 25e6
+
+
+def test_a_face_that_is_smoothed_flat_is_refused_and_a_mildly_smoothed_one_is_not(recognizer):
+    def smoothed(width_mm):
+        radii = gaussian_filter(average_face().window(64), width_mm / STEP_MM, mode="nearest")
+        return Face.from_aligned(unproject(zoom(radii, 2, order=1), STEP_MM / 2).reshape(-1, 3))
+
+    assert recognizer.embed(smoothed(4)).quality > 0
+    with pytest.raises(NoFaceError, match="smoothing filter") as refusal:
+        recognizer.embed(smoothed(12))
+    assert refusal.value.reason == "too_smooth"

@@ -10,10 +10,12 @@ from nasion.errors import NoFaceError
 from nasion.faces.average import DATA, average_face, central
 from nasion.faces.face import Face
 from nasion.faces.runtime import open_network
-from nasion.faces.surface import SEEN, channels, coarse_map, coverage, surface_map
+from nasion.faces.surface import SEEN, channels, coarse_map, coverage, detail, surface_map
 
 _LEAST_COVERAGE, _FULL_COVERAGE = 0.3, 0.8
-_MASKED_LOG_ODDS = 1.0
+_LEAST_DETAIL = 0.4
+# Log odds of a mask. A masked probe that passes only goes unknown; a masked enrolment would last.
+SURELY_MASKED, LIKELY_MASKED = 2.0, 0.0
 
 
 def screen(face: Face) -> float:
@@ -28,9 +30,24 @@ def screen(face: Face) -> float:
         raise NoFaceError(
             "Too little of the face shows. Uncover it, and face the sensor.", "covered"
         )
-    if _mask_network().run(None, {"input": mask_input(coarse)[None]})[0] > _MASKED_LOG_ODDS:
-        raise NoFaceError("The nose and mouth are covered. Take off the mask or scarf.", "covered")
+    refuse_mask(coarse, SURELY_MASKED)
     return min(seen, 1.0)
+
+
+def refuse_mask(coarse: Array, log_odds: float) -> None:
+    """Raise `NoFaceError` if a `coarse_map` shows a mask at more than these log odds."""
+    if _mask_network().run(None, {"input": mask_input(coarse)[None]})[0] > log_odds:
+        raise NoFaceError("The nose and mouth are covered. Take off the mask or scarf.", "covered")
+
+
+def refuse_smoothed(maps: Array) -> None:
+    """Raise `NoFaceError` if a surface's `channels` show less relief than any face has."""
+    if maps.shape[1] >= 40 and detail(maps) < _LEAST_DETAIL:
+        raise NoFaceError(
+            "Too little detail is left to tell people apart. Weaken the smoothing filter, or move "
+            "closer.",
+            "too_smooth",
+        )
 
 
 def mask_input(coarse: Array) -> Array:
@@ -46,15 +63,24 @@ def _mask_network() -> Any:
 
 def weakness(face: Face) -> str:
     """What most likely makes a poor scan poor, and its fix."""
+    if face.camera:
+        depths = np.unique(np.round(face.points_mm @ face.rotation[2], 1))
+        if len(depths) > 1 and (step_mm := np.median(np.diff(depths))) > 4:
+            return f"its depth comes in steps of {step_mm:.0f} mm. Move closer, or use finer depth."
     surface = surface_map(face)
     middle = central(average_face().weight) > 0.05
     seen = middle & (surface.density >= SEEN)
     if seen.sum() < 0.9 * middle.sum():
         return "part of the face is unseen. Look straight at the camera."
     if np.mean(surface.offset_mm[seen] > 12) > 0.04:
-        return "something covers part of the face. Move hair, hands, glasses and masks aside."
+        return "something hides part of the face. Move hair, hands, glasses and masks aside."
     if np.median(surface.density[seen]) < 0.6:
         return "the face has few points. Move closer."
     if np.median(surface.roughness_mm[seen]) > 1.5:
+        if not face.camera:
+            return "the surface is noisy or doubled, as when views are merged badly. Scan again."
         return "the depth is noisy. Move closer, and out of sunlight."
-    return "look straight at the camera, from close by, with a calm and uncovered face."
+    return (
+        "it shows little detail, or an unusual shape. Check the focal length and any smoothing "
+        "filter, and look straight at the camera from close by."
+    )

@@ -8,10 +8,12 @@ import numpy as np
 from nasion.arrays import Array
 from nasion.faces.average import MAP_SIZE, STEP_MM, average_face, halved
 from nasion.faces.face import Face
+from nasion.geometry.fields import blur
 from nasion.geometry.radial import CENTRE_Z_MM, splat, unproject
 from nasion.geometry.registration import to_frame
 
 SEEN = 0.05  # Points per cell from which the cell counts as seen.
+_FEATURES = np.s_[6:32, 8:32]  # From the eyes to the mouth, in a map's middle 40 x 40 cells.
 _SCALES_MM = np.array([(14, 3.5), (12, 3), (9, 2.5), (7, 2), (3, 3), *[(2.5, 2.5)] * 3])
 
 
@@ -77,3 +79,18 @@ def coverage(coarse: Array) -> float:
     """The share of a `coarse_map`, from brow to chin, that was seen and is not occluded."""
     density, offset, _ = coarse
     return float(_coarse_weights()[(density > 0.3) & (offset < 15)].sum())
+
+
+def detail(maps: Array) -> float:
+    """From `channels`, the RMS of the features' relief at 2 to 7 mm over the average face's."""
+    average, margin = average_face().window(40), (maps.shape[1] - 40) // 2
+    scaled, density, _ = maps[:, margin : margin + 40, margin : margin + 40]
+    offset = 16 * np.arctanh(np.clip(scaled / 4, -0.99, 0.99))
+    seen = ((density > 0.1) & (offset < 11)).astype(np.float32)
+    fine, broad = (blur(seen, sigma) + np.float32(1e-6) for sigma in (0.8, 2.5))
+
+    def energy(height: Array) -> float:
+        relief = blur(height * seen, 0.8) / fine - blur(height * seen, 2.5) / broad
+        return np.square(relief * seen)[_FEATURES].sum() + 1e-9
+
+    return float(np.sqrt(energy(average + offset) / energy(average)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from nasion.arrays import Array
 from nasion.errors import MixtureError, NasionError
@@ -18,7 +18,7 @@ SHORTLIST = 12
 
 _CLEAR_LEAD = 0.5  # In deviates, by which the first of two people who both match must lead.
 _NEIGHBOURS = 7  # The rank of the candidate who shows how crowded the gallery is.
-_MOST_CROWDING = 1e4  # Times the number of people.
+_CLOSE_KNIT, _MOST_CROWDING = 2.0, 1e6  # Times the number of people.
 
 Templates = Sequence[Template | None] | Stack
 
@@ -144,9 +144,7 @@ class Decision:
         """Whom the probe shows, given the `SHORTLIST` best-scoring of so many people, in order.
 
         The false positive identification rate (FPIR) is shared among the looks, and among the
-        people who could be taken for the probe. In a large gallery their number is measured: if
-        the k-th nearest lies where a share p of hard impostors come, there are about k / p. That
-        is fewer than `people` for a distinctive face, and more where the gallery is close-knit.
+        people who could be taken for the probe.
         """
         if not candidates:
             return Search([], [], None, False)
@@ -155,8 +153,7 @@ class Decision:
         crowd = float(people)
         if self.rule.calibrated_throughout and len(candidates) >= _NEIGHBOURS:
             deviates = self.compare_all(own, others[:SHORTLIST]).deviate[0]
-            share = ndtr(float(np.sort(deviates)[_NEIGHBOURS - 1]))
-            crowd = _NEIGHBOURS / max(share, _NEIGHBOURS / (_MOST_CROWDING * people))
+            crowd = _crowd(float(np.sort(deviates)[_NEIGHBOURS - 1]), people, self._rate(looks))
         results = self.compare_all(own, others, crowd * looks)
         match, deviates, listed = results.match[0], results.deviate[0], results.listed()
         order = np.lexsort([np.where(match, deviates, -results.score[0]), ~match]).tolist()
@@ -188,3 +185,17 @@ class Decision:
     def _judge(self, scores: Array, first: Stack, second: Stack, searched: float) -> Comparisons:
         thresholds, deviates = self.rule.judge(scores, first, second, self._rate(searched))
         return Comparisons(scores, thresholds, deviates, max(searched, 1))
+
+
+def _crowd(neighbour: float, people: int, rate: float) -> float:
+    """How many hard impostors a gallery amounts to, from the deviate of the probe's k-th nearest.
+
+    If a share p of hard impostors come so near, there are about k / p. That is fewer than `people`
+    for a distinctive face. If it is far more, these people are more alike than hard impostors: the
+    whole distribution has moved, and the threshold must move as far.
+    """
+    knit = _CLOSE_KNIT * people
+    shift = neighbour - ndtri(_NEIGHBOURS / knit)
+    if shift >= 0:
+        return _NEIGHBOURS / float(ndtr(neighbour))
+    return rate / max(float(ndtr(ndtri(rate / knit) + shift)), rate / (_MOST_CROWDING * people))

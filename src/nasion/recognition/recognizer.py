@@ -1,4 +1,4 @@
-"""From scans to templates, and from templates to a decision."""
+"""The whole method: `embed` takes a scan to a template, and `compare` two to a decision."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,8 @@ from nasion.encodings import ENCODINGS
 from nasion.errors import NasionError, NoFaceError
 from nasion.faces import Face, find_face
 from nasion.faces.runtime import open_network
-from nasion.faces.screening import screen, weakness
+from nasion.faces.screening import LIKELY_MASKED, refuse_mask, refuse_smoothed, screen, weakness
+from nasion.faces.surface import coarse_map
 from nasion.recognition.decision import Comparison, Decision
 from nasion.recognition.model_file import METADATA_KEY, Description, read_model
 from nasion.recognition.templates import Template, from_outputs
@@ -64,16 +65,6 @@ class Recognizer:
         self.dimension = len(self.rule.back_end.offset)
         self.decision = Decision(self.rule, self.model_id, false_match_rate)
 
-    def run_network(self, face: Face) -> Template:
-        """The face's template as the network gives it, before the back end."""
-        seen = screen(face)
-        inputs = {name: array[None] for name, array in self._encoding.encode(face).items()}
-        outputs = [output[0] for output in self._session.run(None, inputs)]
-        if not all(np.isfinite(output).all() for output in outputs):
-            raise NoFaceError("The model can make nothing of this scan.")
-        raw = from_outputs(self.model_id, *outputs)
-        return replace(raw, quality=raw.quality * seen, others=face.others)
-
     def embed(self, scans: Scans) -> Template:
         """The template of a scan or a found face, or the fusion of several of one person.
 
@@ -81,17 +72,33 @@ class Recognizer:
             NoFaceError: A scan holds no usable face.
             MixtureError: The scans show more than one person.
         """
-        if isinstance(scans, Scan):
-            scans = find_face(scans)
-        if isinstance(scans, Face):
-            raw = self.run_network(scans)
-            return replace(raw, vector=self.rule.back_end.apply(raw.vector))
+        if isinstance(scans, Scan | Face):
+            face = find_face(scans) if isinstance(scans, Scan) else scans  # Detect, align, crop.
+            raw = self.run_network(face)
+            return replace(raw, vector=self.rule.back_end.apply(raw.vector))  # Centre and whiten.
         if isinstance(scans, str | Path | np.ndarray) or not isinstance(scans, Iterable):
             raise NasionError(
                 f"Expected a Scan, not {type(scans).__name__}. Make one with read_scan, "
                 "Scan.from_depth or Scan.from_points."
             )
         return self.fuse([self.embed(scan) for scan in scans])
+
+    def run_network(self, face: Face) -> Template:
+        """The face's template as the network gives it, before the back end."""
+        seen = screen(face)
+        inputs = self._encoding.encode(face)
+        if "surface" in inputs:
+            refuse_smoothed(inputs["surface"])
+        outputs = self._session.run(None, {name: array[None] for name, array in inputs.items()})
+        if not all(np.isfinite(output).all() for output in outputs):
+            raise NoFaceError("The model can make nothing of this scan.")
+        raw = from_outputs(self.model_id, *(output[0] for output in outputs))
+        return replace(raw, quality=raw.quality * seen, others=face.others)
+
+    def compare(self, first: Template | Scans, second: Template | Scans) -> Comparison:
+        """Whether two templates or scans show the same person."""
+        a, b = (x if isinstance(x, Template) else self.embed(x) for x in (first, second))
+        return self.decision.compare(a, b)
 
     def embed_for_enrolment(self, face: Face) -> Template:
         """`embed`, for a face that later scans will be matched against.
@@ -101,13 +108,16 @@ class Recognizer:
         """
         if face.others:
             raise NoFaceError(
-                f"There are {face.others + 1} faces in view. Enrol from a scan of one person alone."
+                f"There are {face.others + 1} faces in view. Enrol from a scan of one person.",
+                "several_faces",
             )
         template = self.embed(face)
+        refuse_mask(coarse_map(face), LIKELY_MASKED)
         if template.quality < (least := self.rule.least_quality):
             raise NoFaceError(
                 f"The scan is too poor to enrol (quality {template.quality:.2f}, where "
-                f"{least:.2f} is needed): {weakness(face)}"
+                f"{least:.2f} is needed): {weakness(face)}",
+                "poor_quality",
             )
         return template
 
@@ -122,15 +132,10 @@ class Recognizer:
         return self.decision.fuse(templates)
 
     def threshold(self, template: Template, comparisons: int = 1) -> float:
-        """The least score at which this template can match. A given pair may need more.
+        """The threshold of this template against its like. Only `compare` gives a pair's own.
 
         Args:
             template: A poor one, or one of an unfamiliar kind of face, needs a higher score.
             comparisons: How many people are searched. They share the false match rate.
         """
-        return float(self.decision.least_scores([template], comparisons)[0])
-
-    def compare(self, first: Template | Scans, second: Template | Scans) -> Comparison:
-        """Whether two templates or scans show the same person."""
-        a, b = (x if isinstance(x, Template) else self.embed(x) for x in (first, second))
-        return self.decision.compare(a, b)
+        return self.decision.compare(template, template, comparisons).threshold

@@ -32,6 +32,7 @@ _UNITS_MM = (1.0, 10.0, 1000.0)
 _LEAST_SPAN_MM, _USUAL_SPAN_MM, _BUST_SPAN_MM = 90.0, 350.0, 1000.0
 _CORE_MM = 60.0  # Density is judged within this distance of the nose tip.
 _LEAST_TRIANGLES = 50
+_LEAST_IN_MESH = 1000  # Triangles. Face meshes that are fitted to photographs have about 900.
 _NEAR_MM, _STRAY_MM = 160.0, 400.0  # A triangle of the face has a corner near, and none astray.
 
 
@@ -123,6 +124,12 @@ def _cut_out(scan: Scan, unit_mm: float, found: Detection, others: int) -> Face:
         nearest = corners.min(axis=1)
         if (count := np.count_nonzero(nearest < _CORE_MM)) < _LEAST_TRIANGLES:
             raise too_sparse(scan, f"the middle of the face has {count} triangles")
+        if len(scan.triangles) < _LEAST_IN_MESH:
+            raise NoFaceError(
+                f"The mesh is too coarse to tell people apart: it has {len(scan.triangles)} "
+                "triangles, as one fitted to a photograph does. Use a measured scan.",
+                "too_coarse",
+            )
         own = (nearest < _NEAR_MM) & (corners.max(axis=1) < _STRAY_MM)
         points = _outer_surface(points, scan.triangles[own], found)
 

@@ -28,7 +28,7 @@ from nasion.recognition.back_end import BackEnd
 from nasion.recognition.rules.rule import HeldOut, ImpostorDistribution, Stack
 from nasion.recognition.templates import Template
 
-SIZE_PENALTY = 1.2
+SIZE_PENALTY = 1.1
 _MOST_LOG_SIZE = 0.12
 _MOST_LENIENCY = 4.0  # Weights and size together forgive at most this factor of plain distance.
 _SCATTER_SLOPE, _MOST_SCATTER = 1.3, 0.25
