@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import combinations, compress, permutations
+from pathlib import Path
 
 import numpy as np
 
@@ -63,7 +64,7 @@ def quality_table(title: str, matchers: Matchers) -> str:
             threshold = scores.threshold()
             counts = [(s.rank1(), s.misses_at(threshold), s.own_misses()) for s in (scores, best)]
             rows.append([name, *(f"{a.errors} → {b.errors}" for a, b in zip(*counts, strict=True))])
-    header = ["Model", "Rank-1 errors", "Misses at 0.1% false", "Misses, own threshold"]
+    header = ["Model", "Rank-1 errors", "Misses at an FMR of 0.1%", "Misses, own threshold"]
     return table(f"{title}: dropping the lowest-quality fifth of probes", header, rows)
 
 
@@ -79,7 +80,7 @@ def kinect_faces() -> tuple[list[Record], Faces]:
 
 
 def kinect(models: Models, icp: bool) -> Iterator[str]:
-    """Six real people, each scored by a model whose statistics were fitted on the other five."""
+    """Six real people, each scored by a model whose back end was fitted on the other five."""
     records, faces = kinect_faces()
     people, person = np.unique([record.subject for record in records], return_inverse=True)
     enrolled = np.array([record.role == "gallery" for record in records])
@@ -115,8 +116,8 @@ def kinect(models: Models, icp: bool) -> Iterator[str]:
     yield main_table("kinect-six, real, five frames fused on both sides", twice)
     yield quality_table("kinect-six, real", single)
     rows = [[name, *figures] for name, figures in pairs.items()]
-    title = "kinect-six, real: each two people under statistics fitted on the other four"
-    yield table(title, ["Matcher", "Right of the two", "True matches at 0.1% false"], rows)
+    title = "kinect-six, real: each two people under a back end fitted on the other four"
+    yield table(title, ["Matcher", "Right of the two", "True matches at an FMR of 0.1%"], rows)
 
 
 def _fused_against_fused(model: Recognizer, faces: Faces, person: Array, probed: int) -> Scores:
@@ -312,7 +313,7 @@ def main() -> None:
         sys.exit(
             f"No data in {DATA}; set NASION_DATA to the folder that docs/accuracy.md describes."
         )
-    models = {name: Recognizer(name) for name in args.model or shipped_models()}
+    models = {Path(name).stem: Recognizer(name) for name in args.model or shipped_models()}
     tables = []
     for part in args.only or PARTS:
         for text in PARTS[part](models, not args.no_icp):

@@ -149,7 +149,7 @@ def test_a_gallery_made_with_earlier_weights_recognises_everyone(nasion):
 def test_a_gallery_holds_fusions_to_the_threshold_of_compare(tmp_path):
     recognizer, scans = Recognizer(), [read_scan(path, CAMERA) for path in BO]
     expected = recognizer.compare(scans[2:], scans[:2]).threshold
-    assert expected > max(recognizer.threshold(recognizer.embed(s)) for s in (scans[2:], scans[:2]))
+    assert expected != pytest.approx(recognizer.compare(scans[2], scans[0]).threshold, abs=1e-3)
     with Gallery(tmp_path / "people.db", recognizer) as gallery:
         gallery.enroll("Bo", scans[:2])
         assert gallery.verify("Bo", scans[2:]).threshold == pytest.approx(expected)

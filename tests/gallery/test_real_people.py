@@ -1,10 +1,10 @@
 """Enrolment's checks, with the default model, on the six people of kinect-six."""
 
-from itertools import permutations
+from itertools import combinations, permutations
 
 import pytest
 
-from nasion import Camera, Gallery, Recognizer, read_scan
+from nasion import Camera, Face, Gallery, MixtureError, Recognizer, read_scan
 from nasion.gallery import ConflictError
 
 PEOPLE, NEUTRAL_POSES = range(1, 7), range(2, 54, 6)
@@ -32,6 +32,15 @@ def frames(shared_data, recognizer, tmp_path_factory):
                 path = shared_data / "kinect-six" / f"person-{person}" / f"{frame:02}.png"
                 samples[person, frame] = gallery.sample(read_scan(path, camera))
     return lambda person, numbers: [samples[person, frame] for frame in numbers]
+
+
+def test_no_two_people_are_stored_or_named_as_one(gallery, frames):
+    for first, second in combinations(PEOPLE, 2):
+        mixture = frames(first, (26, 20, 32)) + frames(second, (26, 20, 32))
+        with pytest.raises(MixtureError):
+            gallery.enroll("both", mixture)
+        with pytest.raises(MixtureError):
+            gallery.identify([Face.from_aligned(sample.points_mm) for sample in mixture])
 
 
 @pytest.mark.parametrize("enrolled", [NEUTRAL_POSES, [26]], ids=["head turn", "one frame"])

@@ -264,3 +264,12 @@ def test_schemathesis_finds_nothing(client, frames, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Tested: 23" in done.stdout
+
+
+def test_a_comparison_says_when_size_alone_differs(client, frames, tmp_path):
+    points = read_scan(frames[0][0], CAMERA).points
+    for name, scale in (("own", 1.0), ("large", 1.25)):
+        np.save(tmp_path / name, scale * points)
+    answer = post(client, "/compare", tmp_path / "large.npy", other=[tmp_path / "own.npy"]).json()
+    assert not answer["match"] and "% larger" in answer["size_notice"]
+    assert "size_notice" not in post(client, "/compare", frames[0][0], other=frames[1][:1]).json()

@@ -24,6 +24,7 @@ from nasion.cli.options import (
     template_of,
     warn,
 )
+from nasion.cli.size_notice import warn_of_size
 from nasion.cli.watch import play_demo
 from nasion.errors import NasionError
 from nasion.files import check_output, write_output
@@ -133,6 +134,10 @@ def compare(
         template_of([path], reading, recognizer) for path in (first, second)
     )
     result = recognizer.compare(a, b)
+    if not result.match:
+        warn_of_size(
+            second, reading, recognizer, lambda t: recognizer.compare(a, t).false_match_probability
+        )
     notes = {key: list(dict.fromkeys(a_notes[key] + b_notes[key])) for key in a_notes}
     answer, found = "Match" if result.match else "No match", asdict(result)
     if picture is not None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -25,6 +26,7 @@ from nasion.cli.options import (
     template_of,
     warn,
 )
+from nasion.cli.size_notice import warn_of_size
 from nasion.cli.watch import FpsOption, SizeOption, guide, source_of
 from nasion.errors import MixtureError, NasionError
 from nasion.parallel import try_each, try_each_forked
@@ -155,6 +157,9 @@ def identify(
                 failed = _fail(as_json, outcome, scan=label, name=None)
                 continue
             found, notes = outcome
+            if not (found.name or found.ambiguous or found.expired or unknown):
+                # Only for the first unknown scan, since it takes twenty embeddings.
+                warn_of_size(paths[0], reading, recognizer, gallery.false_match_probability)
             unknown |= found.name is None
             answer = {"scan": label} | asdict(found) | notes
             report(as_json, answer, f"{label}: {_describe(found)}{seen_with(notes['cameras'])}")
@@ -176,6 +181,9 @@ def verify(
     with open_gallery(location, model, rate) as gallery:
         template, notes = template_of(scans, reading, gallery.recognizer)
         result = gallery.verify(name, template)
+        if result.score < result.threshold:
+            chance_of = partial(gallery.false_match_probability, name=name)
+            warn_of_size(scans[0], reading, gallery.recognizer, chance_of)
     answer = f"This is {name}" if result.match else f"This does not match {name}"
     if result.expired:
         answer = f"The enrolment of {name} has expired"

@@ -69,7 +69,7 @@ def enroll(
             if (scan := tables.add_scan(key, samples[i].points_mm))
         }
         if added:
-            remarks = [f"{len(added)} scans", *["replacing"] * replace, *["forced"] * force]
+            remarks = [f"scans: {len(added)}", *["replacing"] * replace, *["forced"] * force]
             note(tables, "enrolled", key, ", ".join(remarks))
             tables.put_templates(key, tables.templates(key) | added)
         done = _outcome(tables, key, len(added), left_out, rival)
@@ -105,7 +105,7 @@ def merge(matcher: Matcher, name: str, into: str, *, force: bool) -> Enrolment:
         tables.remove(source.key)
         tables.put_person(target._replace(outside_id=target.outside_id or source.outside_id))
         reassign(tables, source.key, target.key)
-        note(tables, "merged", target.key, f"{len(copies)} scans" + ", forced" * force)
+        note(tables, "merged", target.key, f"scans: {len(copies)}" + ", forced" * force)
         return _outcome(tables, target.key, len(copies), [], rival)
 
 

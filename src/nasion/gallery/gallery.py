@@ -144,6 +144,13 @@ class Gallery:
             fits = tables.find(name) if name else None
         self._queries.note(tables, answer_of(fits), fits.key if fits else None)
 
+    def false_match_probability(self, probe: "Template", name: str | None = None) -> float:
+        """That of the named person, or else of a search's best candidate. Nothing is logged."""
+        if name is not None:
+            return self._matcher().verify(clean_name(name), probe, None).false_match_probability
+        best = self.identify(probe, top=1, log=False).candidates
+        return best[0].false_match_probability if best else 1.0
+
     def verify(self, name: str, probe: "Probe") -> "Verification":
         """Compare a probe with one enrolled person."""
         return self._matcher().verify(clean_name(name), probe, self._queries)

@@ -111,7 +111,7 @@ class Matcher:
             list(template.left_out),
         )
 
-    def verify(self, name: str, probe: Probe, log: QueryLog) -> Verification:
+    def verify(self, name: str, probe: Probe, log: QueryLog | None) -> Verification:
         template = self._template(probe)
         with self.transaction() as tables:
             person = tables.require(name)
@@ -122,7 +122,8 @@ class Matcher:
             )
         result, expired = self.recognizer.compare(template, enrolled[0][1]), person.expired
         action = "not_verified" if not result.match else "expired" if expired else "verified"
-        log.note(tables, action, person.key)
+        if log:
+            log.note(tables, action, person.key)
         return Verification(
             **vars(result) | {"match": result.match and not expired},
             expired=expired,

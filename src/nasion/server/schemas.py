@@ -206,6 +206,7 @@ class Compared(BaseModel):
     others: int | None = Field(
         default=None, description="Other faces in view; the nearest was used."
     )
+    size_notice: str | None = Field(default=None, description="Given if size alone differs.")
     difference: Surface | None = None
     cameras: Cameras = []
 

@@ -397,7 +397,7 @@ def _template_type() -> "type[Template]":
 
 
 def _pack(template: "Template") -> tuple[float, bytes]:
-    return float(template.quality), template.to_bytes()
+    return float(np.float32(template.quality)), template.to_bytes()
 
 
 def _record_checksum(record: Record) -> int:

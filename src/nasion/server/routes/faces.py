@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 from fastapi import Form
@@ -12,6 +13,7 @@ from nasion.faces import Face, find_face
 from nasion.gallery import Gallery, NotEnrolledError, Sample
 from nasion.gallery.frames import fuse_frames, listed
 from nasion.recognition import Comparison, Template
+from nasion.recognition.size import size_notice
 from nasion.scans import Reading, Scan
 from nasion.server import schemas
 from nasion.server.access import Caller, CurrentCaller
@@ -85,7 +87,11 @@ class FaceRoutes:
         if not caller.has("enrol"):
             return Compared(match=result.match, **probe.remarks())
         enrolled = self._gallery.faces(form.name)[0] if form.difference else None
-        return _compared(result, probe, enrolled)
+        answer = _compared(result, probe, enrolled)
+        self._note_size(
+            answer, probe, partial(self._gallery.false_match_probability, name=form.name)
+        )
+        return answer
 
     def compare(
         self, caller: CurrentCaller, form: Annotated[schemas.CompareForm, Multipart]
@@ -96,6 +102,11 @@ class FaceRoutes:
         answer = _compared(result, first, second.best_face if form.difference else None)
         answer.others = max(first.template.others, second.template.others)
         answer.unused = first.unused + second.unused
+
+        def chance_of(template: Template) -> float:
+            return self._recognizer.compare(template, second.template).false_match_probability
+
+        self._note_size(answer, first, chance_of)
         return answer
 
     def inspect(
@@ -126,6 +137,14 @@ class FaceRoutes:
         return _Probe(
             fused, max(kept, key=lambda seen: seen[1].quality)[0], frames.unused, frames.cameras
         )
+
+    def _note_size(
+        self, answer: Compared, probe: _Probe, chance_of: Callable[[Template], float]
+    ) -> None:
+        if not (answer.match or answer.expired) and (
+            notice := size_notice(self._recognizer, probe.best_face, chance_of)
+        ):
+            answer.size_notice = notice
 
     def _check_replacement(self, frames: Frames[Sample], force: bool) -> None:
         """Nobody's scans are erased by a request of which a whole file cannot be enrolled."""

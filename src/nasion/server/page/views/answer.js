@@ -42,15 +42,16 @@ function wording(own) {
     const { reason, refusal } = task.value;
     return { title: heading({ reason, no_face: true }), tone: "trouble", text: refusal };
   }
-  return { ...(own.comparison ? compared(task.value, own) : searched(task.value)), others: task.value.others };
+  return { ...(own.comparison ? compared(task.value, own) : searched(task.value)), others: task.value.others, size: task.value.size_notice };
 }
 
-export function answerCard(question, { title, tone, text, action, others }, cause) {
+export function answerCard(question, { title, tone, text, action, others, size }, cause) {
   return h("section.card#result", { class: tone, "aria-live": "polite", "aria-labelledby": "question", after: revealFor(cause) },
     h("h2#question", question),
     h("p#answer", title),
     text && h("p#reason", text),
     others > 0 && h("p.notice", OTHERS_IN_VIEW),
+    size && h("p.notice", size),
     action,
   );
 }
