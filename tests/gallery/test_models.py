@@ -80,6 +80,23 @@ def test_nobody_is_lost_to_a_fussier_model(gallery, location):
         assert third.identify(face(2)).name == "Bo"
 
 
+@pytest.mark.parametrize("by_import", [False, True])
+def test_those_whom_a_new_model_would_not_enrol_are_flagged(gallery, tmp_path, caplog, by_import):
+    gallery.enroll("Ada", [face(1, points=200), face(1, 1)])
+    gallery.enroll("Bob", face(2, points=200))
+    gallery.enroll("Two", [face(3), face(3, 1), face(4), face(4, 1)], force=True)
+    gallery.export_to(tmp_path / "backup.db")
+    with Gallery(tmp_path / "other.db", Fussy("fussy")) as other:
+        if by_import:
+            other.import_from(tmp_path / "backup.db")
+        else:
+            gallery.migrate(Fussy("fussy"))
+        entries = (other if by_import else gallery).log()
+        flags = [(entry.name, entry.detail) for entry in entries if entry.action == "flagged"]
+    assert flags == [("Bob", "no usable scan"), ("Two", "scans of several people")]
+    assert "several people: 2" in caplog.text and "Bob" not in caplog.text
+
+
 def test_a_program_left_on_the_old_model_stops_and_does_not_switch_back(gallery, location):
     gallery.enroll("1", face(1))
     with Gallery(location, StandInRecognizer("second")) as second:

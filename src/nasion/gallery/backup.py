@@ -91,6 +91,7 @@ class Import:
             note(target, "imported", key)
             self.outcome.added.append(record.name)
         target.remember(NOBODY, source.removed_digests())
+        self._flag({r.name: parts for r in admitted if (parts := plan[r]) is not None})
         return self.outcome
 
     def _is_wanted(self, record: Record) -> bool:
@@ -109,6 +110,15 @@ class Import:
         from nasion.gallery.reembedding import embed_stored
 
         return embed_stored(self.matcher.recognizer, self.source.points(record.key))
+
+    def _flag(self, embedded: "Mapping[str, dict[int, Template]]") -> None:
+        if self.matcher:
+            from nasion.gallery.reembedding import flag, warn_of_flags
+
+            target, recognizer = self.target, self.matcher.recognizer
+            warn_of_flags(
+                sum(flag(target, target.require(n).key, recognizer, t) for n, t in embedded.items())
+            )
 
     def _duplicates(
         self, plan: "Mapping[Record, dict[int, Template] | None]", namesakes: Mapping[str, int]
