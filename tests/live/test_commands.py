@@ -110,3 +110,10 @@ def test_the_live_demo_names_three_of_four():
     with Image.open("nasion-demo.gif") as animation:
         assert animation.n_frames > 50 and Path("nasion-demo.gif").stat().st_size < 600_000
     assert run("demo", "--live", "--picture", "camera.json").status == 2
+
+
+def test_empty_frames_take_their_time_and_end_a_visit(gallery, videos):
+    np.save("gap.npy", np.concatenate([videos[0][:3], 0 * videos[0], videos[0][:3]]))
+    done = run("watch", "gap.npy", "--gallery", "people.db", *CAMERA, "--fps", 10, "--json")
+    events = map(json.loads, done.out.splitlines())
+    assert [event["time_s"] for event in events if event["kind"] == "arrived"] == [0, 2.3]

@@ -80,6 +80,13 @@ def read_scans(path: FilePath, camera: Camera | Reading | None = None) -> Iterat
 
     Empty frames, with which many recordings begin, are passed over unless all are empty.
     """
+    return (scan for scan, _ in read_timed(path, camera) if scan)
+
+
+def read_timed(
+    path: FilePath, camera: Camera | Reading | None = None
+) -> Iterator[tuple[Scan | None, float | None]]:
+    """`read_scans` with None for each empty frame, and each frame's time if it has one."""
     reading = _as_reading(camera)
     files: list[FilePath] = [*scan_files(path)] if os.path.isdir(path) else [path]  # noqa: PTH112
     if not files:
@@ -89,12 +96,11 @@ def read_scans(path: FilePath, camera: Camera | Reading | None = None) -> Iterat
         with naming(file):
             for content in _contents(Path(file), reading):
                 try:
-                    scan = _to_scan(content, reading)
+                    scan: Scan | None = _to_scan(content, reading)
                 except NoFaceError as error:
-                    empty = str(error)
-                else:
-                    any_read = True
-                    yield scan
+                    scan, empty = None, str(error)
+                any_read |= scan is not None
+                yield scan, None if content.time_s is None else float(content.time_s)
     if not any_read:
         raise NoFaceError(f"{path}: {empty}", "empty")
 

@@ -8,7 +8,8 @@ from collections.abc import Callable, Generator
 from nasion.errors import NasionError
 from nasion.live.sources.moments import Moment
 from nasion.live.sources.pipe import frame_shape, pipe_frames
-from nasion.scans import Reading, read_scans
+from nasion.scans import Reading
+from nasion.scans.reading import read_timed
 
 __all__ = ["Moment", "open_source"]
 
@@ -52,9 +53,9 @@ def _file_frames(
     path: str | os.PathLike[str], reading: Reading, fps: float
 ) -> Generator[Moment, None, None]:
     first_s = None
-    for number, scan in enumerate(read_scans(path, reading)):
-        if scan.time_s is None:
+    for number, (scan, time_s) in enumerate(read_timed(path, reading)):
+        if time_s is None:
             yield Moment(scan, number / fps)
         else:
-            first_s = scan.time_s if first_s is None else first_s
-            yield Moment(scan, scan.time_s - first_s)
+            first_s = time_s if first_s is None else first_s
+            yield Moment(scan, time_s - first_s)
