@@ -117,3 +117,9 @@ def test_empty_frames_take_their_time_and_end_a_visit(gallery, videos):
     done = run("watch", "gap.npy", "--gallery", "people.db", *CAMERA, "--fps", 10, "--json")
     events = map(json.loads, done.out.splitlines())
     assert [event["time_s"] for event in events if event["kind"] == "arrived"] == [0, 2.3]
+
+
+def test_size_also_holds_for_a_raw_file(gallery, videos):
+    videos[0][:3, 9:-9, 9:-9].tofile("odd.raw")
+    done = run("watch", "odd.raw", "--gallery", "people.db", "--size", "622x462")
+    assert done.status == 0 and "track 1  arrived" in done.out

@@ -4,11 +4,13 @@ import math
 import os
 import sys
 from collections.abc import Callable, Generator
+from dataclasses import replace
+from pathlib import Path
 
 from nasion.errors import NasionError
 from nasion.live.sources.moments import Moment
 from nasion.live.sources.pipe import frame_shape, pipe_frames
-from nasion.scans import Reading
+from nasion.scans import Camera, Reading, scan_suffix
 from nasion.scans.reading import read_timed
 
 __all__ = ["Moment", "open_source"]
@@ -16,7 +18,7 @@ __all__ = ["Moment", "open_source"]
 
 def open_source(
     source: str | os.PathLike[str],
-    reading: Reading | None = None,
+    reading: Camera | Reading | None = None,
     *,
     fps: float = 30.0,
     size: tuple[int, int] | None = None,
@@ -34,7 +36,7 @@ def open_source(
         size: The width and height of raw frames, or those which a RealSense is asked for.
         notice: Is told when a camera is lost, and when it is back.
     """
-    reading = reading or Reading()
+    reading = reading if isinstance(reading, Reading) else Reading(reading)
     if not 0 < fps < math.inf:
         raise NasionError(f"The frame rate is {fps}; give a positive number of frames a second.")
     if source == "-":
@@ -46,6 +48,9 @@ def open_source(
         from nasion.live.sources.realsense import realsense_frames
 
         return realsense_frames(source.partition(":")[2], reading, size, fps, notice)
+    if size and scan_suffix(source) == ".raw" and not reading.crop:
+        camera = reading.camera or Camera.beside(Path(source))
+        reading = replace(reading, camera=camera and camera.for_frame(*frame_shape(camera, size)))
     return _file_frames(source, reading, fps)
 
 
