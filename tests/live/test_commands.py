@@ -35,7 +35,8 @@ def test_watching_a_video_prints_timed_events(gallery, videos):
     np.save("two.npy", np.concatenate([videos[0][:10], videos[2][:10]]))
     done = run("watch", "two.npy", "--gallery", "people.db", *CAMERA, "--fps", 10, "--json")
     lines = done.out.splitlines()
-    assert (done.status, done.err) == (0, "")
+    assert done.status == 0
+    assert done.err == "Camera: file camera.json (fx 400, fy 400, 1 mm a count)\n"
     assert kinds(lines)[:3] == [("arrived", None), ("identified", "Ada"), ("left", "Ada")]
     assert kinds(lines)[3:] == [("arrived", None), ("unknown", None), ("left", None)]
     assert json.loads(lines[-1]).items() >= {"track": 2, "time_s": 1.9}.items()
@@ -123,3 +124,11 @@ def test_size_also_holds_for_a_raw_file(gallery, videos):
     videos[0][:3, 9:-9, 9:-9].tofile("odd.raw")
     done = run("watch", "odd.raw", "--gallery", "people.db", "--size", "622x462")
     assert done.status == 0 and "track 1  arrived" in done.out
+
+
+def test_a_wrong_depth_unit_is_named(gallery, videos):
+    np.save("tenths.npy", np.concatenate([videos[0][:3], 0 * videos[0][:3] + 900]) * 10)
+    watched = run("watch", "tenths.npy", "--gallery", "people.db")
+    assert watched.err.count("--depth-unit") == 1 and "No usable face" in watched.err
+    guided = run("enroll", "Ada", "--guided", "tenths.npy", "--gallery", "people.db", "--json")
+    assert json.loads(guided.out)["reason"] == "wrong_depth_unit" and "--depth-unit" in guided.err

@@ -19,7 +19,7 @@ import typer
 from nasion.cli.gallery import GalleryModelOption, open_gallery
 from nasion.cli.inputs import reads_scans
 from nasion.cli.options import JsonOption, RateOption, printable, report, say, warn
-from nasion.errors import NasionError
+from nasion.errors import NasionError, NoFaceError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from nasion.live.remote import RemoteTracker
     from nasion.live.sources import Moment
     from nasion.recognition import Recognizer
-    from nasion.scans import Reading
+    from nasion.scans import Reading, Scan
 
 FpsOption = Annotated[
     float, typer.Option("--fps", help="Frames a second, for a RealSense or frames without times.")
@@ -39,6 +39,7 @@ SizeOption = Annotated[
 ]
 _REDRAW_S, _LONGEST_PAUSE_S = 0.06, 1.0
 _USUAL_RATE = 1e-3
+_DIAGNOSED_EVERY_S = 1.0  # Finding out why there is no face takes many searches.
 
 
 def register(app: typer.Typer) -> None:
@@ -76,6 +77,7 @@ def watch(
     reading: "Reading",
 ) -> None:
     """Say who arrives and leaves, until the source ends or Ctrl-C."""
+    from nasion.faces import find_face
     from nasion.live import Tracker
 
     if server is not None:
@@ -89,12 +91,13 @@ def watch(
             source_of(source, reading, fps, size) as moments,
             RemoteTracker(server, token, certificate=certificate) as remote,
         ):
-            _follow(remote, _paced(moments) if Path(source).exists() else moments, as_json)
+            paced = _paced(moments) if Path(source).exists() else moments
+            _follow(remote, paced, _Startup(find_face), as_json)
     elif location is not None:
         with open_gallery(location, model, rate) as gallery:
             tracker = Tracker(gallery)
             with source_of(source, reading, fps, size) as moments:
-                _follow(tracker, moments, as_json)
+                _follow(tracker, moments, _Startup(gallery.recognizer.embed), as_json)
     else:
         raise NasionError("Give a gallery (--gallery), or a server's URL (--server).")
 
@@ -156,13 +159,46 @@ def _paced(moments: "Iterable[Moment]") -> "Iterator[Moment]":
         yield moment
 
 
-def _follow(tracker: "Tracker | RemoteTracker", moments: "Iterable[Moment]", as_json: bool) -> None:
+class _Startup:
+    """Says which camera is used and, until somebody has arrived, what keeps faces from showing."""
+
+    def __init__(self, check: "Callable[[Scan], object]") -> None:
+        self._check, self._said, self._due_s = check, set[str](), 0.0
+        self.arrived = False
+
+    def see(self, scan: "Scan | None", time_s: float, events: "Sequence[Event]") -> None:
+        from nasion.live.guided import FAULTS
+
+        if scan and scan.camera:
+            self._once("camera", f"Camera: {scan.camera}")
+        self.arrived |= bool(events)
+        if scan and not self.arrived and time_s >= self._due_s:
+            self._due_s = time_s + _DIAGNOSED_EVERY_S
+            try:
+                self._check(scan)
+            except NoFaceError as error:
+                if error.reason in FAULTS:
+                    self._once(error.reason, error)
+
+    def _once(self, subject: str, notice: object) -> None:
+        if subject not in self._said:
+            self._said.add(subject)
+            warn(notice)
+
+
+def _follow(
+    tracker: "Tracker | RemoteTracker",
+    moments: "Iterable[Moment]",
+    startup: _Startup,
+    as_json: bool,
+) -> None:
     """Every visit that has begun gets its "left", however the source ends."""
     recent_s: deque[float] = deque(maxlen=30)
     try:
         with _stopping() as stop, _display() as show:
             for scan, time_s in moments:
                 events = tracker.update(scan, time_s)
+                startup.see(scan, time_s, events)
                 recent_s.append(time.monotonic())
                 pace = (len(recent_s) - 1) / max(recent_s[-1] - recent_s[0], 1e-3)
                 seen = f"{pace:3.0f} frames/s  {_in_view(tracker.tracks)}" if scan else "no picture"
@@ -171,6 +207,8 @@ def _follow(tracker: "Tracker | RemoteTracker", moments: "Iterable[Moment]", as_
                     break
     finally:
         _tell(tracker.finish(), as_json)
+    if not startup.arrived:
+        warn("No usable face came into view.")
 
 
 def _tell(events: "Iterable[Event]", as_json: bool) -> bool:

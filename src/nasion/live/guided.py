@@ -26,6 +26,9 @@ _PROMPT_FOR = {
     "turned_away": "look_straight",
     "no_face": "no_face",
 }
+FAULTS = ("wrong_depth_unit", "wrong_unit", "byte_swapped", "disparity", "too_smooth")
+"""The refusals that lie in the frames, so that nothing the person does can help."""
+
 _STRAIGHT_DEG, _ASIDE_DEG = 9.0, 18.0
 _FEWEST_POSES = 3
 _DIAGNOSED_EVERY = 15  # Frames. Finding out why there is no face takes many searches.
@@ -59,6 +62,7 @@ class GuidedEnrolment:
         self._gallery, self._chooser = gallery, Chooser(gallery)
         self._frames = self._faceless = 0
         self._said = "no_face", PROMPTS["no_face"]
+        self._fault: NoFaceError | None = None
 
     def update(self, scan: Scan | None) -> Guidance:
         """Take in the next depth frame, or None where the camera gave nothing."""
@@ -70,7 +74,7 @@ class GuidedEnrolment:
         if faces:
             self._said = self._consider(faces[0])
         elif self._faceless % _DIAGNOSED_EVERY == 1:
-            self._said = _why_none(scan)
+            self._said = self._why_none(scan)
         wanted, progress = self._wanted()
         done, box = wanted == "done", None
         if faces and (camera := faces[0].camera):
@@ -85,6 +89,8 @@ class GuidedEnrolment:
             MixtureError: More than one person was seen, even with `force`. Nothing is stored.
         """
         name, (wanted, _) = clean_name(name), self._wanted()
+        if self._fault and not self._chooser.views:
+            raise NoFaceError(f"Nothing was stored. {self._fault}", self._fault.reason)
         if (poses := len(self._chooser.views)) < _FEWEST_POSES:
             raise NoFaceError(
                 f"Guided enrolment needs good frames of {_FEWEST_POSES} poses or more, and has "
@@ -105,8 +111,23 @@ class GuidedEnrolment:
         try:
             self._chooser.add(face, self._frames)
         except NoFaceError as error:
+            self._note(error)
             return "poor", str(error)
         return _saying(self._wanted()[0])
+
+    def _why_none(self, scan: Scan | None) -> tuple[str, str]:
+        try:
+            if scan:
+                find_face(scan)
+        except NoFaceError as error:
+            self._note(error)
+            known = _PROMPT_FOR.get(error.reason)
+            return _saying(known) if known else (error.reason, str(error))
+        return _saying("no_face")
+
+    def _note(self, error: NoFaceError) -> None:
+        if error.reason in FAULTS:
+            self._fault = NoFaceError(str(error), error.reason)  # Its traceback holds the scan.
 
     def _wanted(self) -> tuple[str, float]:
         """The next step, and the share of all that is done."""
@@ -123,13 +144,3 @@ class GuidedEnrolment:
 
 def _saying(prompt: str) -> tuple[str, str]:
     return prompt, PROMPTS[prompt]
-
-
-def _why_none(scan: Scan | None) -> tuple[str, str]:
-    try:
-        if scan:
-            find_face(scan)
-    except NoFaceError as error:
-        known = _PROMPT_FOR.get(error.reason)
-        return _saying(known) if known else (error.reason, str(error))
-    return _saying("no_face")
