@@ -192,3 +192,13 @@ def test_export_goes_on_past_bad_files_and_changes_no_input():
     onto_itself = run("export", "scans/a/a1.npy.ply", "--out", "scans/a", "--overwrite")
     assert "is one of the scans" in onto_itself.err
     assert contents("scans") == before
+
+
+def test_a_forgotten_camera_or_an_absent_drive_leaves_the_last_results():
+    run("group", "scans/a", *WITH_CAMERA)
+    before = contents("nasion-groups")
+    for words in (["group"], ["export", "--out", "out"]):
+        assert run(*words, "scans/a").err.count("needs its camera") == 1
+    Path("scans").rename("elsewhere")
+    assert "No such file" in run("group", "scans/a", *WITH_CAMERA).err
+    assert contents("nasion-groups") == before

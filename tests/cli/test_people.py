@@ -166,3 +166,15 @@ def test_tokens_and_the_log():
     assert len(Path("log.csv").read_bytes().splitlines()) == 3
     run("gallery", "keep-log", 0)
     assert run("gallery", "log").out == ""
+
+
+def test_a_bad_first_file_does_not_stop_frames_that_have_their_camera_beside_them():
+    files = folder_of("bo", BO[:1])
+    shutil.copy(PEOPLE / "camera.json", "bo")
+    assert run("enroll", "Bo", "bo/typo.png", *files).status == 2
+    assert listed() == [("Ada", 1), ("Bo", 1)]
+
+
+def test_a_refused_enrolment_gives_its_reason():
+    done = run("enroll", "Bo", BO[0], CY[0], *CAMERA, "--json")
+    assert json.loads(done.out)["reason"] == "mixture"

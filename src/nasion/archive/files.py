@@ -32,6 +32,8 @@ def find_scans(paths: Iterable[Path], *, leave_out: Path | None = None) -> list[
     paths = list(paths)
     if leave_out and os.path.realpath(leave_out) in map(os.path.realpath, paths):
         raise NasionError(f"{leave_out} holds the scans; give --out a folder of its own.")
+    if paths and not any(map(os.path.lexists, paths)):
+        raise NasionError(f"{paths[0]}: No such file or directory; check the path.", "unreadable")
     if not (found := [scan for path in paths for scan in within(path)]):
         raise NasionError(f"Found no scans in {', '.join(map(str, paths))}.")
     return found

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nasion.cli.inputs import reads_scans
+from nasion.cli.inputs import reads_scans, require_camera
 from nasion.cli.options import (
     FAILURE,
     JsonOption,
@@ -56,6 +56,7 @@ def group(
     recognizer = Recognizer(model, false_match_rate=rate)
     labels = _labels(paths, out) if labelled or all(map(_is_manifest, paths)) else {}
     scans = list(labels) or find_scans(paths, leave_out=out)
+    require_camera(scans, reading)
     check_report(out, overwrite=overwrite)
     cache = TemplateCache(out / "templates.db", recognizer, reading)
     entries = cache.entries(scans, lambda new: progress(new, "Embedding"))
@@ -100,6 +101,7 @@ def export(
 
     wanted = Export(mesh, maps, points)
     scans, failed = find_scans(paths, leave_out=out), 0
+    require_camera(scans, reading)
     jobs = list(zip(scans, wanted.stems(scans, out), strict=True))
     outcomes = try_each_forked(lambda job: wanted.write(*job, reading, overwrite=overwrite), jobs)
     for path, outcome in zip(scans, progress(outcomes, "Exporting", len(scans)), strict=True):

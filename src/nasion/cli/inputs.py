@@ -3,7 +3,9 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -51,6 +53,21 @@ def _reading(
         crop=None if crop is None else tuple(map(int, re.split("[,x]", crop))),
         along_ray=along_ray,
     )
+
+
+def require_camera(paths: Sequence[Path], reading: "Reading") -> None:
+    """Refuse once, before anything is written, a batch of frames of which none has a camera."""
+    from nasion.scans import Camera, read_scans
+    from nasion.scans.reading import FRAME_SUFFIXES, scan_suffix
+
+    if reading.camera or not all(scan_suffix(path) in FRAME_SUFFIXES for path in paths):
+        return
+    for path in paths:
+        with suppress(NasionError):  # A bad calibration file is reported with its frames.
+            if Camera.beside(path) is None:
+                continue
+        return
+    next(read_scans(paths[0], reading))
 
 
 def reads_scans(command: Callable[..., None]) -> Callable[..., None]:

@@ -12,7 +12,7 @@ import typer
 
 from nasion.cli.gallery import GalleryModelOption, GalleryOption, NameArgument, open_gallery
 from nasion.cli.gallery.opening import ForceOption
-from nasion.cli.inputs import reads_scans
+from nasion.cli.inputs import reads_scans, require_camera
 from nasion.cli.options import (
     FAILURE,
     NO_MATCH,
@@ -69,7 +69,7 @@ def enroll(
     """Store a new person, or more scans of an enrolled one."""
     from nasion.gallery.names import clean_name
     from nasion.live.choosing import frames_to_enrol
-    from nasion.scans.reading import FRAME_SUFFIXES, read_scans, scan_suffix
+    from nasion.scans.reading import scan_suffix
 
     if name is not None and scan_suffix(name) and Path(name).is_file():
         raise NasionError(f"{name} is a scan. Give the person's name first, then their scans.")
@@ -95,8 +95,7 @@ def enroll(
         files, failed = [(clean_name(name), path) for path in scans], False
     else:
         raise NasionError("Give a name and its scans, or else --folder with a subfolder a person.")
-    if reading.camera is None and all(scan_suffix(path) in FRAME_SUFFIXES for _, path in files):
-        next(read_scans(files[0][1], reading))  # Asks once for a camera, and makes no gallery.
+    require_camera([path for _, path in files], reading)
 
     with open_gallery(location, model, create=True) as gallery:
         _ = gallery.recognizer  # Loaded once, and a wrong model is refused once.
@@ -120,7 +119,9 @@ def enroll(
                     _check_replacement(gallery, samples, whole=whole, force=force)
                 done = gallery.enroll(person, [s for _, s in samples], replace=replace, force=force)
             except NasionError as error:
-                failed = _fail(as_json, f"{person}: {error}", name=person)
+                failed = _fail(
+                    as_json, NasionError(f"{person}: {error}", error.reason), name=person
+                )
                 continue
             failed |= _loses_a_file(samples, done.left_out)
             _report_enrolment(done, list(cameras), as_json)
@@ -235,11 +236,10 @@ def _loses_a_file(samples: "list[tuple[Path, Sample]]", left_out: Sequence[int])
     return any(samples[position][0] not in kept for position in left_out)
 
 
-def _fail(as_json: bool, error: object, **about: str | None) -> bool:
+def _fail(as_json: bool, error: NasionError, **about: str | None) -> bool:
     warn(error)
     if as_json:
-        cause = {"reason": error.reason} if isinstance(error, NasionError) else {}
-        say_json(about | cause | {"error": str(error)})
+        say_json(about | {"reason": error.reason, "error": str(error)})
     return True
 
 
