@@ -202,3 +202,14 @@ def test_a_forgotten_camera_or_an_absent_drive_leaves_the_last_results():
     Path("scans").rename("elsewhere")
     assert "No such file" in run("group", "scans/a", *WITH_CAMERA).err
     assert contents("nasion-groups") == before
+
+
+def test_outputs_spare_a_frames_calibration_and_another_database():
+    shutil.copy(PEOPLE / "camera.json", "scans/a/a0.json")
+    run("enroll", "Ada", "scans/a/a0.png", "--gallery", "templates.db")
+    before = contents(".")
+    assert "calibration" in run("export", "scans/a/a0.png", "--out", "scans/a", "--overwrite").err
+    assert "holds other data" in run("group", "scans/a/a0.png", "--out", ".").err
+    assert "is a file" in run("group", "scans/a/a0.png", "--out", "templates.db").err
+    assert "has no label" in run("group", "scans/a/a0.png", "--labels").err
+    assert contents(".") == before

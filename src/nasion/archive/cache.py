@@ -88,6 +88,9 @@ class TemplateCache:
         self.path.touch(0o600)
         try:
             with closing(sqlite3.connect(self.path, timeout=60)) as database:
+                tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+                if {name for (name,) in tables} - {"archive_scans"}:
+                    raise NasionError(f"{self.path} holds other data; give --out another folder.")
                 database.executescript(_SCHEMA)
                 yield database
         except sqlite3.Error as error:

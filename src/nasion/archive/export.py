@@ -21,6 +21,7 @@ from nasion.files import check_output, write_atomically
 from nasion.geometry.sampling import farthest_points
 from nasion.scans import Camera, Reading, Scan, read_scan, scan_suffix
 from nasion.scans.files import naming
+from nasion.scans.reading import FRAME_SUFFIXES
 
 _DEPTH_RADIUS_MM, _DEPTH_SIZE = 80.0, 128  # Led3D's crop and size.
 
@@ -83,9 +84,15 @@ class Export:
             for plain, full in zip(short, long, strict=True)
         ]
         inputs, taken = {os.path.realpath(path) for path in paths}, set()
+        frames = (p for p in paths if scan_suffix(p) in (*FRAME_SUFFIXES, ".npy", ".npz"))
+        calibrations = {os.path.realpath(path.with_suffix(".json")) for path in frames}
         for output in (output for stem in stems for output in self.outputs(stem)):
             if os.path.realpath(output) in inputs:
                 raise NasionError(f"{output} is one of the scans; give --out another folder.")
+            if os.path.realpath(output) in calibrations:
+                raise NasionError(
+                    f"{output} is where a frame's calibration lies; give --out another folder."
+                )
             if (name := str(output).casefold()) in taken:
                 raise NasionError(f"Two scans would both be written to {output}; rename one.")
             taken.add(name)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nasion.archive.findings import Findings
+from nasion.errors import NasionError
 from nasion.files import check_output, spreadsheet_text, write_output, writing
 
 FACES_PER_PAGE = 2000
@@ -41,6 +42,8 @@ class _Card(NamedTuple):
 
 def check_report(folder: Path, *, overwrite: bool = False) -> None:
     """Make the folder, and refuse before any long work what `write_report` would refuse."""
+    if folder.is_file():
+        raise NasionError(f"{folder} is a file; give --out a folder.")
     folder.mkdir(0o700, parents=True, exist_ok=True)
     later_pages = {path.name: _PAGE_MARK for path in _pages_from(folder, 2)}
     for name, mark in (_MARKS | later_pages).items():

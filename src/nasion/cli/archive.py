@@ -130,6 +130,7 @@ def _labels(paths: list[Path], out: Path) -> dict[Path, str]:
     """Each scan of the manifests, or of the folders that hold a folder per person."""
     from nasion.archive.files import find_scans
     from nasion.evaluation.datasets import load_dataset
+    from nasion.scans import scan_suffix
 
     labels: dict[Path, str] = {}
     for path in paths:
@@ -139,6 +140,8 @@ def _labels(paths: list[Path], out: Path) -> dict[Path, str]:
             if len(own) < len(scans):
                 loose = next(scan for scan in scans if scan not in own)
                 raise NasionError(f"{loose} has no label; move it into a person's folder.")
+        elif scan_suffix(path) not in (None, ".csv", ".tsv", ".txt"):
+            raise NasionError(f"{path} has no label; give a folder of people, or a manifest.")
         else:
             own = {record.path: record.subject for record in load_dataset(path).records}
         for scan, label in own.items():
