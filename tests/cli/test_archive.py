@@ -213,3 +213,13 @@ def test_outputs_spare_a_frames_calibration_and_another_database():
     assert "is a file" in run("group", "scans/a/a0.png", "--out", "templates.db").err
     assert "has no label" in run("group", "scans/a/a0.png", "--labels").err
     assert contents(".") == before
+
+
+def test_inspect_and_export_take_a_videos_most_frontal_frame(turns):
+    np.save("turn.npy", np.array([scan.values for scan in turns[0][::3]], "<u2"))
+    Path("camera.json").write_text('{"fx": 400, "fy": 400}')
+    [found] = rows(run("inspect", "turn.npy", "--json"))
+    assert found["scan"].startswith("turn.npy frame") and found["rotation"][2][2] < -0.95
+    assert run("export", "turn.npy", "--out", "out").status == 0
+    record = json.loads(Path("out/turn.json").read_text())
+    assert (record["source"], record["cameras"]) == (found["scan"], found["cameras"])

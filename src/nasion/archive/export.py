@@ -10,16 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
+from nasion.archive.files import fullest_face
 from nasion.arrays import Array
 from nasion.encodings.normal_map import NormalMap, SurfaceNormals, clean, z_buffer
 from nasion.encodings.point_hierarchy import PointHierarchy, pca_normals
 from nasion.errors import NasionError, NoFaceError
-from nasion.faces import Face, find_face, surface_map
+from nasion.faces import Face, surface_map
 from nasion.faces.face import CROP_RADIUS_MM
 from nasion.faces.landmarks import NAMES, find_landmarks
 from nasion.files import check_output, write_atomically
 from nasion.geometry.sampling import farthest_points
-from nasion.scans import Camera, Reading, Scan, read_scan, scan_suffix
+from nasion.scans import Camera, Reading, Scan, scan_suffix
 from nasion.scans.files import naming
 from nasion.scans.reading import FRAME_SUFFIXES
 
@@ -55,9 +56,9 @@ class Export:
         overwrite: bool = False,
     ) -> list[Path]:
         """Export one scan to files whose names begin with `stem`, and return them."""
-        scan, outputs = read_scan(path, camera), self.outputs(stem)
+        (source, scan, face), outputs = fullest_face(path, camera), self.outputs(stem)
         with naming(path):
-            contents = self._contents(path, scan, find_face(scan))
+            contents = self._contents(source, scan, face)
             stem.parent.mkdir(0o700, parents=True, exist_ok=True)
             for output in outputs:
                 check_output(output, overwrite=overwrite)
@@ -98,12 +99,13 @@ class Export:
             taken.add(name)
         return stems
 
-    def _contents(self, path: Path, scan: Scan, face: Face) -> list[bytes]:
+    def _contents(self, source: str, scan: Scan, face: Face) -> list[bytes]:
         landmarks, unit_mm = find_landmarks(face), face.unit_mm
         transform = np.eye(4)
         transform[:3] = np.c_[face.rotation.T * unit_mm, -face.rotation.T @ face.nose_tip_mm]
         record = {
-            "source": str(path),
+            "source": source,
+            "cameras": [str(scan.camera)] if scan.camera else [],
             "unit_mm": unit_mm,
             "others": face.others,
             "scan_to_face": transform.tolist(),

@@ -1,11 +1,14 @@
-"""Find an archive's scans."""
+"""Find an archive's scans, and the face that stands for a video."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from nasion.errors import NasionError
-from nasion.scans import scan_files
+from nasion.faces import Face, find_face
+from nasion.gallery.frames import map_frames
+from nasion.scans import Camera, Reading, Scan, scan_files
 from nasion.scans.files import subfolders
 
 
@@ -37,3 +40,23 @@ def find_scans(paths: Iterable[Path], *, leave_out: Path | None = None) -> list[
     if not (found := [scan for path in paths for scan in within(path)]):
         raise NasionError(f"Found no scans in {', '.join(map(str, paths))}.")
     return found
+
+
+def fullest_face(path: Path, camera: Camera | Reading | None) -> tuple[str, Scan, Face]:
+    """What messages call a file's scan, the scan and its face.
+
+    Of a video it is the frame that shows the most of a face from the front.
+    """
+    best: list[tuple[float, Scan, Face]] = []
+
+    def shown(scan: Scan) -> float:
+        face = find_face(scan)
+        sight = face.nose_tip_mm
+        facing = face.rotation[:, 2] @ sight / math.hypot(*sight) if scan.camera else 1.0
+        amount = len(face.points_mm) * facing**2
+        if not best or amount > best[0][0]:
+            best[:] = [(amount, scan, face)]
+        return amount
+
+    label, _ = max(map_frames(shown, path, camera), key=lambda frame: frame[1])
+    return label, *best[0][1:]

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from nasion import Face, Recognizer, Scan, Template
     from nasion.scans import Reading
 
-ScanArgument = Annotated[Path, typer.Argument(help="A mesh, a cloud or a depth frame.")]
+ScanArgument = Annotated[Path, typer.Argument(help="A mesh, a cloud, a depth frame or a video.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -80,13 +80,11 @@ def inspect(
     reading: "Reading",
 ) -> None:
     """Say where the face is in a scan, and how good it is."""
-    from nasion.faces import find_face
+    from nasion.archive.files import fullest_face
     from nasion.faces.picture import contact_sheet, face_picture, save_picture, scan_picture
     from nasion.recognition import Recognizer
-    from nasion.scans import read_scan
 
-    scan = read_scan(path, reading)
-    face = find_face(scan)
+    source, scan, face = fullest_face(path, reading)
     quality = Recognizer(model).embed(face).quality
     if picture is not None:
         views = [(scan_picture(scan, face), "Scan and nose tip"), (face_picture(face), "Aligned")]
@@ -96,12 +94,15 @@ def inspect(
         counts = {"points": scan.point_count, "face_points": len(face.points_mm)}
         cameras = {"cameras": [str(face.camera)] if face.camera else []}
         say_json(
-            place
+            {"scan": source}
+            | place
             | counts
             | cameras
             | {"unit_mm": face.unit_mm, "others": face.others, "quality": quality}
         )
         return
+    if source != str(path):
+        say(f"Frame:        {source}")
     say(f"Points:       {scan.point_count:,}, of which the face has {len(face.points_mm):,}")
     if camera := scan.camera:
         say(f"Camera:       {camera}")
