@@ -223,3 +223,12 @@ def test_inspect_and_export_take_a_videos_most_frontal_frame(turns):
     assert run("export", "turn.npy", "--out", "out").status == 0
     record = json.loads(Path("out/turn.json").read_text())
     assert (record["source"], record["cameras"]) == (found["scan"], found["cameras"])
+
+
+def test_group_names_each_camera_and_reason():
+    shutil.copy(PEOPLE / "camera.json", "scans/a")
+    words = "group", "scans/a/a0.png", "scans/b/b0.png"
+    assert "camera.json beside the frames" in run(*words).out
+    saved, failed = rows(run(*words, "--json"))
+    assert saved["cameras"][0] in Path("nasion-groups/groups.csv").read_text()
+    assert (saved["reason"], failed["reason"]) == (None, "needs_camera")

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,7 +14,7 @@ from pathlib import Path
 from nasion.errors import NasionError, NoFaceError
 from nasion.faces import Face, find_face
 from nasion.faces.picture import face_picture
-from nasion.gallery.frames import fuse_frames, map_frames
+from nasion.gallery.frames import fuse_frames, map_with_cameras
 from nasion.parallel import try_each_forked
 from nasion.recognition import Recognizer, Template
 from nasion.scans import Camera, Reading, Scan
@@ -26,7 +27,7 @@ PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS archive_scans (
     path BLOB PRIMARY KEY, stamp TEXT, template BLOB, others INTEGER, thumbnail BLOB,
-    error BLOB, reason TEXT
+    error BLOB, reason TEXT, cameras TEXT
 );
 """
 
@@ -38,6 +39,7 @@ class Entry:
     path: Path
     template: Template | None
     error: NasionError | None = None
+    cameras: Sequence[str] = ()
 
 
 class TemplateCache:
@@ -107,15 +109,16 @@ class TemplateCache:
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
     def _stored(self, database: sqlite3.Connection, path: Path, stamp: str | None) -> Entry | None:
-        query = "SELECT template, others, error, reason FROM archive_scans WHERE path=? AND stamp=?"
+        columns = "template, others, error, reason, cameras"
+        query = f"SELECT {columns} FROM archive_scans WHERE path = ? AND stamp = ?"
         if not (row := database.execute(query, (_key(path), stamp)).fetchone()):
             return None
         if row[0] is None:
             return Entry(path, None, NoFaceError(os.fsdecode(row[2]), row[3]))
         template = Template.from_bytes(row[0], self.recognizer.model_id)
-        return Entry(path, replace(template, others=row[1]))
+        return Entry(path, replace(template, others=row[1]), cameras=json.loads(row[4]))
 
-    def _embed(self, path: Path) -> tuple[Template, bytes]:
+    def _embed(self, path: Path) -> tuple[Template, bytes, list[str]]:
         best: list[tuple[float, Face]] = []
 
         def embed(scan: Scan) -> Template:
@@ -124,18 +127,19 @@ class TemplateCache:
                 best[:] = [(template.quality, face)]
             return template
 
-        template = fuse_frames(self.recognizer, map_frames(embed, path, self.camera))
+        frames, cameras = map_with_cameras(embed, path, self.camera)
+        template = fuse_frames(self.recognizer, frames)
         face_picture(best[0][1], THUMBNAIL_PIXELS).save(thumbnail := io.BytesIO(), "JPEG")
         # As it is stored, so that a rerun gives the same result to the last digit.
         stored = Template.from_bytes(template.to_bytes(), template.model_id)
-        return replace(stored, others=template.others), thumbnail.getvalue()
+        return replace(stored, others=template.others), thumbnail.getvalue(), cameras
 
 
 def _keep(
     database: sqlite3.Connection,
     path: Path,
     stamp: str | None,
-    outcome: tuple[Template, bytes] | NasionError,
+    outcome: tuple[Template, bytes, list[str]] | NasionError,
 ) -> Entry:
     row: tuple[object, ...]
     if isinstance(outcome, NasionError):
@@ -143,12 +147,13 @@ def _keep(
         entry = Entry(path, None, NasionError(text, outcome.reason))
         # A file that could not be read is tried again, since the cause may pass.
         stamp = stamp if isinstance(outcome, NoFaceError) else None
-        row = _key(path), stamp, None, 0, None, os.fsencode(text), outcome.reason
+        row = None, 0, None, os.fsencode(text), outcome.reason
     else:
-        entry = Entry(path, template := outcome[0])
-        row = _key(path), stamp, template.to_bytes(), template.others, outcome[1], None, None
+        entry = Entry(path, template := outcome[0], cameras=outcome[2])
+        row = template.to_bytes(), template.others, outcome[1], None, None
+    row = _key(path), stamp, *row, json.dumps(entry.cameras)
     with database:
-        database.execute("REPLACE INTO archive_scans VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        database.execute("REPLACE INTO archive_scans VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
     return entry
 
 

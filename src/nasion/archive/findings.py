@@ -44,6 +44,8 @@ class Findings:
                 "quality": template and round(template.quality, 3),
                 "others": template and template.others,
                 "error": entry.error and str(entry.error),
+                "reason": entry.error and entry.error.reason,
+                "cameras": list(entry.cameras),
             }
             if self.labels:
                 label, problem, seems = self.labels[position], None, None

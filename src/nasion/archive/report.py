@@ -83,9 +83,12 @@ def write_report(
 def _write_table(path: Path, rows: Iterable[Iterable[object]]) -> None:
     with writing(path) as file:
         writer = csv.writer(codecs.getwriter("utf-8")(file, "backslashreplace"))
-        writer.writerows(
-            [spreadsheet_text(c) if isinstance(c, str) else c for c in r] for r in rows
-        )
+        writer.writerows(map(_cell, row) for row in rows)
+
+
+def _cell(value: object) -> object:
+    value = "; ".join(value) if isinstance(value, list) else value
+    return spreadsheet_text(value) if isinstance(value, str) else value
 
 
 def _cards(findings: Findings) -> Iterator[_Card]:

@@ -16,6 +16,7 @@ from nasion.cli.options import (
     progress,
     say,
     say_json,
+    seen_with,
     warn,
 )
 from nasion.errors import NasionError
@@ -23,6 +24,8 @@ from nasion.parallel import try_each_forked
 
 if TYPE_CHECKING:
     from nasion.scans import Reading
+
+_MOST_CAMERAS = 3  # More are left to the table.
 
 
 def register(app: typer.Typer) -> None:
@@ -76,7 +79,8 @@ def group(
             say(f"{scans[suspect.position]} is labelled {suspect.label}, but {seems}.")
         for names in findings.check.same_people:
             say(f"{' and '.join(names)} seem to be one person.")
-        say(findings.summary())
+        cameras = list(dict.fromkeys(camera for entry in entries for camera in entry.cameras))
+        say(findings.summary() + seen_with(cameras if len(cameras) <= _MOST_CAMERAS else []))
         say(f"Read {counted(cache.embedded, 'new file', 'new files')}. See {out / 'index.html'}")
     raise typer.Exit(FAILURE if any(entry.error for entry in entries) else 0)
 
@@ -105,11 +109,11 @@ def export(
     jobs = list(zip(scans, wanted.stems(scans, out), strict=True))
     outcomes = try_each_forked(lambda job: wanted.write(*job, reading, overwrite=overwrite), jobs)
     for path, outcome in zip(scans, progress(outcomes, "Exporting", len(scans)), strict=True):
-        row: dict[str, object] = {"path": str(path), "files": [], "error": None}
+        row: dict[str, object] = {"path": str(path), "files": [], "error": None, "reason": None}
         if isinstance(outcome, NasionError):
             warn(outcome)
             failed += 1
-            row["error"] = str(outcome).removeprefix(f"{path}: ")
+            row |= {"error": str(outcome).removeprefix(f"{path}: "), "reason": outcome.reason}
         else:
             row["files"] = [*map(str, outcome)]
         if as_json:
