@@ -248,6 +248,8 @@ def test_the_log_says_which_token_did_what(client, frames):
         ("env:NASION_TOKEN", "enrolled", "'=Ada"),
         ("token:=door", "identified", "'=Ada"),
     ]
+    always = {"since": "0001-01-01T00:00:00+01:00", "until": "9999-12-31T23:59:59-05:00"}
+    assert len(client.get("/log", params=always).json()["entries"]) == 3
 
 
 @only_sqlite

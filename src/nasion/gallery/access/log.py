@@ -212,7 +212,9 @@ def _cutoff_us(tables: Tables) -> int:
 
 
 def _microseconds(moment: datetime | None, default: int) -> int:
-    return default if moment is None else (moment.astimezone(UTC) - _EPOCH) // _MICROSECOND
+    if moment is None:
+        return default
+    return ((moment if moment.tzinfo else moment.astimezone()) - _EPOCH) // _MICROSECOND
 
 
 @cache
