@@ -120,14 +120,16 @@ class Client:
         *,
         outside_id: str | EllipsisType | None = ...,
         expires: date | EllipsisType | None = ...,
+        new_name: str | None = None,
+        force: bool = False,
     ) -> Person:
         details = {"outside_id": outside_id, "expires": expires}
         body = {k: v if v is None else str(v) for k, v in details.items() if v is not ...}
-        self._call("PATCH", _path("people", name), json=body)
-        return self.person(name)
+        self._call("PATCH", _path("people", name), json=body | _given(name=new_name, force=force))
+        return self.person(new_name or name)
 
     def rename(self, name: str, new_name: str, *, force: bool = False) -> None:
-        self._call("PATCH", _path("people", name), json={"name": new_name, "force": force})
+        self.update(name, new_name=new_name, force=force)
 
     def merge(self, name: str, *, into: str, force: bool = False) -> Enrolment:
         body = {"name": name, "into": into, "force": force}

@@ -236,6 +236,7 @@ def test_a_refused_change_changes_nothing(client, gallery, frames):
     change = {"name": "Bo", "outside_id": "7", "expires": "2001-01-01"}
     assert client.patch("/people/Ada", json=change).status_code == 409
     assert gallery.person("Ada") == before
+    assert [entry.action for entry in gallery.log("Ada")] == ["enrolled"]
 
 
 def test_the_log_says_which_token_did_what(client, frames):

@@ -201,14 +201,23 @@ class Gallery:
         *,
         outside_id: str | EllipsisType | None = ...,
         expires: date | EllipsisType | None = ...,
+        new_name: str | None = None,
+        force: bool = False,
     ) -> Person:
         """Set a person's outside ID, or the last day on which they are named. None clears either.
 
+        Args:
+            new_name, force: Also `rename` them, in the same transaction.
+
         Raises:
-            ConflictError: Somebody else has that ID.
+            ConflictError: Somebody else has that ID or name.
         """
         with self._store.transaction("write") as tables:
             record = tables.require(clean_name(name))
+            if new_name is not None:
+                tables.check_name_is_free(new_name := clean_name(new_name), record, force=force)
+                record = record._replace(name=new_name)
+                log.note(tables, "renamed", record.key)
             if outside_id is not ...:
                 text = None if outside_id is None else clean_name(str(outside_id), "outside ID")
                 if text and (holder := self._holder(text)) and holder.key != record.key:
@@ -222,12 +231,7 @@ class Gallery:
 
     def rename(self, name: str, new_name: str, *, force: bool = False) -> None:
         """With `force`, the new name may look like another's."""
-        new_name = clean_name(new_name)
-        with self._store.transaction("write") as tables:
-            record = tables.require(clean_name(name))
-            tables.check_name_is_free(new_name, record, force=force)
-            tables.put_person(record._replace(name=new_name))
-            log.note(tables, "renamed", record.key)
+        self.update(name, new_name=new_name, force=force)
 
     def merge(self, name: str, *, into: str, force: bool = False) -> Enrolment:
         """Move a person's scans and log entries to another, whose expiry date holds.

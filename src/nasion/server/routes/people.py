@@ -4,7 +4,6 @@ from typing import Annotated, Literal
 
 from fastapi import Path, Query
 
-from nasion.errors import NasionError
 from nasion.gallery import Enrolment, Gallery, Person, StoredScan
 from nasion.gallery.names import MAX_NAME_LENGTH
 from nasion.server.access import CurrentCaller
@@ -42,16 +41,7 @@ class PeopleRoutes:
         if body.force:
             caller.require("administer", "Overriding a check")
         details = body.model_dump(include={"outside_id", "expires"}, exclude_unset=True)
-        before = self._gallery.person(name)
-        if details:
-            self._gallery.update(name, **details)
-        try:
-            if body.name is not None:
-                self._gallery.rename(name, body.name, force=body.force)
-        except NasionError:
-            if details:
-                self._gallery.update(name, **{key: getattr(before, key) for key in details})
-            raise
+        self._gallery.update(name, **details, new_name=body.name, force=body.force)
 
     def remove(self, name: NamePath) -> None:
         """Erase a person's name, scans and templates."""
