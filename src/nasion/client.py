@@ -4,6 +4,7 @@ import io
 import json
 import math
 import os
+import re
 import ssl
 import time
 from collections.abc import Iterable, Iterator
@@ -31,6 +32,7 @@ from nasion.gallery import (
     StoredScan,
     Token,
 )
+from nasion.gallery.names import clean_name
 
 if TYPE_CHECKING:
     from nasion.gallery.matching import Verification
@@ -62,13 +64,20 @@ class Client:
     def __init__(
         self, url: str, token: str, *, certificate: str | Path | None = None, timeout_s: float = 120
     ) -> None:
-        self._http = httpx.Client(
-            base_url=url,
-            headers={"Authorization": f"Bearer {token.strip()}"},
-            verify=ssl.create_default_context(cafile=certificate),
-            timeout=timeout_s,
-            trust_env=False,  # Faces do not go by way of a proxy that the caller never named.
-        )
+        if not re.fullmatch(r"[!-~]+", token := token.strip()):
+            raise AccessError("A token is printable ASCII with no spaces; copy it again.")
+        try:
+            self._http = httpx.Client(
+                base_url=url,
+                headers={"Authorization": f"Bearer {token}"},
+                verify=ssl.create_default_context(cafile=certificate),
+                timeout=timeout_s,
+                trust_env=False,  # Faces do not go by way of a proxy that the caller never named.
+            )
+        except httpx.InvalidURL as error:
+            raise NasionError(f"The server's address is no URL ({error}).") from None
+        except OSError as error:
+            raise NasionError(f"{certificate}: {error.strerror}; give a PEM file.") from None
 
     def __enter__(self) -> Self:
         return self
@@ -223,7 +232,7 @@ def _given(**fields: Any) -> dict[str, Any]:
 
 
 def _path(folder: str, name: str) -> str:
-    return f"{folder}/{quote(name, safe='')}"
+    return f"{folder}/{quote(clean_name(name), safe='')}"
 
 
 def _files(scan: "One", position: int) -> list[tuple[str, bytes]]:
@@ -235,6 +244,10 @@ def _files(scan: "One", position: int) -> list[tuple[str, bytes]]:
             raise NasionError(f"{scan}: {error.strerror}; check the path.", "unreadable") from None
     import numpy as np
 
+    from nasion.scans import Scan
+
+    if not isinstance(scan, Scan):
+        raise NasionError(f"Expected a Scan or a path, not {type(scan).__name__}.")
     stem, values = f"scan-{position + 1}", scan.values * np.float32(scan.unit_mm or 1)
     if scan.triangles is not None:
         import trimesh

@@ -73,6 +73,11 @@ def test_it_raises_the_gallerys_errors(connect, client, frames):
             (ConflictError, lambda: remote.enroll("Ada", frames[1][0])),
             (NotEnrolledError, lambda: remote.remove("Bo")),
             (NasionError, lambda: remote.identify("missing.ply")),
+            (NasionError, lambda: remote.identify(wall.points)),
+            (NasionError, lambda: remote.person("..")),
+            (AccessError, lambda: connect("two\nlines")),
+            (NasionError, lambda: Client("http://127.0.0.1:port", "full")),
+            (NasionError, lambda: Client("https://127.0.0.1", "full", certificate="missing.pem")),
         ]:
             with pytest.raises(NasionError) as raised:
                 call()
