@@ -1,9 +1,10 @@
 import json
 
+import numpy as np
 import pytest
 
 from nasion import NasionError
-from nasion.scans import Camera
+from nasion.scans import Camera, Scan, read_scan
 
 EXPECTED = Camera(500.5, 510.25, 320, 240, width=640, height=480)
 SIZE = {"width": 640, "height": 480}
@@ -134,3 +135,14 @@ def test_intrinsics_follow_the_frame(camera, columns, rows, focal_and_centre):
 def test_an_unknown_focal_length_is_never_guessed(camera, columns, rows):
     with pytest.raises(NasionError, match=f"frame is {columns}x{rows}.*focal length is unknown"):
         camera.for_frame(rows, columns)
+
+
+def test_a_name_or_a_recording_in_place_of_a_camera_is_called_that(tmp_path):
+    np.save(tmp_path / "a.npy", frame := np.full((424, 512), 700, np.uint16))
+    with pytest.raises(NasionError, match="Expected a Camera, not str"):
+        read_scan(tmp_path / "a.npy", "kinect-v2")
+    with pytest.raises(NasionError, match="Expected a Camera, not str"):
+        Scan.from_depth(frame, "kinect-v2")
+    (tmp_path / "a.bag").write_bytes(bytes(9))
+    with pytest.raises(NasionError, match="This is a recording"):
+        Camera.load(tmp_path / "a.bag")

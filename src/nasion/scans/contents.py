@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nasion.arrays import Array
 from nasion.errors import NasionError
-from nasion.scans.cameras.camera import Camera
+from nasion.scans.cameras.camera import Camera, not_a_camera
 
 
 class Surface(NamedTuple):
@@ -46,6 +46,10 @@ class Reading:
     depth_unit_mm: float | None = None
     crop: tuple[int, ...] | None = None
     along_ray: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.camera, Camera | None):
+            raise not_a_camera(self.camera)
 
     def adjusted(self, camera: Camera) -> Camera:
         """The camera, with what has been stated about its frames."""

@@ -236,6 +236,6 @@ def _to_scan(content: Surface | Frame, reading: Reading) -> Scan:
         scan = Scan.from_points(content.points, content.triangles, unit_mm=unit_mm)
     else:
         camera = content.camera
-        adjusted = reading.adjusted(camera) if isinstance(camera, Camera) else None
+        adjusted = camera and reading.adjusted(camera)
         scan = Scan.from_depth(content.values, adjusted)
     return scan if content.time_s is None else replace(scan, time_s=float(content.time_s))

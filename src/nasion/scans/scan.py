@@ -18,7 +18,7 @@ from nasion.scans.cameras.backprojection import (
     in_millimetres,
     rays,
 )
-from nasion.scans.cameras.camera import Camera
+from nasion.scans.cameras.camera import Camera, not_a_camera
 from nasion.scans.cameras.lens import ray_lengths, undistorted
 
 # Points that lie this many times their own spread from zero lose detail in float32.
@@ -109,7 +109,9 @@ class Scan:
         and 9999 in a float frame. The scan's `camera` is the one resolved for this frame.
         """
         frame = as_frame(_numbers(depth, "depth values"))
-        if not isinstance(camera, Camera):
+        if not isinstance(camera, Camera | None):
+            raise not_a_camera(camera)
+        if camera is None:
             raise NasionError(
                 "A depth frame needs its camera, since size is part of identity. Give its "
                 'calibration file, holding at least {"fx": 365, "fy": 365}, or one of the presets '

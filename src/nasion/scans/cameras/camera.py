@@ -104,6 +104,12 @@ class Camera:
                 f"the presets are {', '.join(devices if cause else PRESETS)}.",
                 "unknown_camera",
             )
+        if Path(source).suffix.lower() in (".bag", ".mcap", ".db3", ".mkv", ".r3d"):
+            raise NasionError(
+                f"{os.fspath(source)}: This is a recording, not a calibration file. Give it as the "
+                "scan, and it brings its own camera.",
+                "no_intrinsics",
+            )
         modes = read_intrinsics(source)
         with naming(source), decoding("a calibration file"):
             return cls.of_modes(modes, f"file {Path(source).name}")
@@ -228,6 +234,15 @@ _RANGES: list[tuple[str, float, float, type, str]] = [
     ("depth_unit_mm", 1e-6, 1e6, float, "the millimetres in one count, such as 1 or 0.25"),
     *((name, 1, 1e8, int, "a count of pixels") for name in ("width", "height")),
 ]
+
+
+def not_a_camera(given: object) -> NasionError:
+    """The error for a preset's name, or anything else, in place of a `Camera`."""
+    return NasionError(
+        f"Expected a Camera, not {type(given).__name__}; Camera.load makes one of a preset's name "
+        "or a calibration file.",
+        "needs_camera",
+    )
 
 
 def _eight_coefficients(given: Iterable[float] | None) -> tuple[float, ...]:
