@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     Scans = One | Iterable[One]
 
 _TRIES_WHEN_BUSY = 4
+_CAMERA_SUFFIXES = (".json", ".yaml", ".yml")
 
 
 class AccessError(NasionError):
@@ -193,7 +194,12 @@ class Client:
     def _upload(self, route: str, scans: "Scans", **fields: Any) -> dict[str, Any]:
         several = isinstance(scans, Iterable) and not isinstance(scans, str)
         given: Any = scans if several else [scans]
+        given = list(given)
+        paths = {n: Path(s) for n, s in enumerate(given) if isinstance(s, str | os.PathLike)}
         files = [(n, file) for n, scan in enumerate(given) for file in _files(scan, n)]
+        if not any(path.suffix.lower() in _CAMERA_SUFFIXES for path in paths.values()):
+            cameras = {camera: n for n, path in paths.items() for camera in _cameras_beside(path)}
+            files += [(n, file) for camera, n in cameras.items() for file in _files(camera, n)]
         if not files:
             raise NasionError("There are no scans; give at least one.")
         answer = self._call("POST", route, data=fields, files=[("scan", f) for _, f in files])
@@ -233,6 +239,16 @@ def _given(**fields: Any) -> dict[str, Any]:
 
 def _path(folder: str, name: str) -> str:
     return f"{folder}/{quote(clean_name(name), safe='')}"
+
+
+def _cameras_beside(path: Path) -> list[Path]:
+    """The calibration files in a frame's folder that `read_scan` would look at."""
+    from nasion.scans.cameras.camera import _NAMES_BESIDE
+    from nasion.scans.reading import FRAME_SUFFIXES
+
+    if path.suffix.lower() not in (*FRAME_SUFFIXES, ".npy", ".npz"):
+        return []
+    return [*filter(Path.is_file, (path.with_name(n.format(path.stem)) for n in _NAMES_BESIDE))]
 
 
 def _files(scan: "One", position: int) -> list[tuple[str, bytes]]:

@@ -6,9 +6,9 @@ from datetime import date
 
 import pytest
 
-from nasion import MixtureError, NasionError, NoFaceError, Scan, read_scan
+from nasion import Camera, MixtureError, NasionError, NoFaceError, Scan, read_scan
 from nasion.client import AccessError, Client
-from nasion.demo import CAMERA
+from nasion.demo import CAMERA, PEOPLE
 from nasion.gallery import ConflictError, NotEnrolledError, StorageError
 from nasion.scans import read_depth
 
@@ -53,6 +53,17 @@ def test_it_answers_as_the_gallery_does(connect, gallery, frames):
                 door.identify(ada[1])
         remote.keep_log(7)
         assert remote.log_days() == gallery.log_days() == 7
+
+
+def test_a_frame_brings_the_camera_that_lies_beside_it(serve, site, gallery, frames, tmp_path):
+    url, frame = str(serve(camera=Camera(fx=900, fy=900)).base_url), tmp_path / "frame.png"
+    frame.write_bytes(frames[0][0].read_bytes())
+    (tmp_path / "camera.json").write_bytes((PEOPLE / "camera.json").read_bytes())
+    gallery.enroll("Ada", scan := read_scan(frame))
+    with Client(url, "full", certificate=site[1] and site[1][0]) as remote:
+        assert remote.identify(frame) == gallery.identify(scan)
+        (tmp_path / "camera.json").write_text('{"fx": 900, "fy": 900}')
+        assert remote.identify([frame, PEOPLE / "camera.json"]) == gallery.identify(scan)
 
 
 def test_it_reads_a_log_of_several_pages(connect, gallery):
