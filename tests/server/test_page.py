@@ -397,6 +397,11 @@ def test_a_token_is_made_used_at_a_kiosk_logged_and_revoked(page, gallery, enrol
     answers(page, "Welcome, Ada", files["ada1"])
     page.clock.fast_forward(11_000)
     answers(page, "Ready")
+    page.route("**/identify", lambda route: route.abort(), times=1)
+    page.set_input_files("#files", files["ada1"])
+    expect(button(page, "Try again")).to_be_visible()
+    page.clock.fast_forward(11_000)
+    answers(page, "Ready")
     button(page, "Sign out").click()
 
     gallery.remove("Bo")

@@ -17,13 +17,15 @@ export const kiosk = {
   drop: (own, files) => own.scan.take(files),
 
   follow(own) {
-    follow(own, "search", own.scan.inputs, async (signal) => {
-      const found = await call("POST", "identify", { form: own.scan.fields(), signal });
-      setTimeout(() => {
-        if (own.search?.value === found) own.scan.files = null;
-        changed();
-      }, SHOWN_MS);
-      return found;
+    const { inputs } = own.scan;
+    const clear = () => {
+      const task = own.search;
+      if (task?.inputs === inputs && !task.busy && !wantsCamera(task.error)) own.scan.files = null;
+      changed();
+    };
+    follow(own, "search", inputs, (signal) => {
+      clearTimeout(own.timer);
+      return call("POST", "identify", { form: own.scan.fields(), signal }).finally(() => (own.timer = setTimeout(clear, SHOWN_MS)));
     });
   },
 
