@@ -367,6 +367,16 @@ def test_a_persons_own_view(page, gallery, enrol, frames):
     answers(page, "Expired", frames[0][1])
 
 
+def test_a_person_whom_the_model_cannot_use_needs_a_new_scan(page, gallery, enrol, frames):
+    enrol("Ada", frames[0][0])
+    with gallery._store.transaction("write") as tables:  # As re-embedding leaves them.
+        tables.put_templates(tables.require("Ada").key, {})
+    sign_in(page, view="People")
+    says(page, "#people", "needs a new scan")
+    choose(page, "Ada")
+    says(page, "#scans", "Not usable")
+
+
 def test_names_stay_text_and_renaming_keeps_the_focus(page, gallery, enrol, frames):
     enrol("first", frames[0][0])
     sign_in(page, view="People")

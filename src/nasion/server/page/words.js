@@ -3,6 +3,7 @@
 export const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 export const day = (date) => new Date(date.length === 10 ? `${date}T12:00` : date).toLocaleDateString([], { dateStyle: "medium" });
 export const moment = (date) => new Date(date).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+export const qualityOf = (quality) => (quality ? `quality ${quality.toFixed(2)}` : "needs a new scan");
 
 const FIXED_TOKENS = { "env:NASION_TOKEN": "Server token", "env:NASION_IDENTIFY_TOKEN": "Server identify token" };
 export const actor = (name) => FIXED_TOKENS[name] ?? name.replace(/^user:(.*)/, "$1 (local user)").replace(/^token:/, "");

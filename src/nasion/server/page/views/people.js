@@ -4,7 +4,7 @@ import { call } from "../api.js";
 import { h } from "../dom.js";
 import { field, menu, nameOf, progress } from "../parts/widgets.js";
 import { follow, state } from "../state.js";
-import { counted, day } from "../words.js";
+import { counted, day, qualityOf } from "../words.js";
 import { addScans, followPerson, openPerson, personCard } from "./person.js";
 
 const PAGE = 50;
@@ -55,7 +55,7 @@ function listCard(own) {
 }
 
 function row(own, { name, scans, quality, outside_id: id, expires, expired }) {
-  const facts = [id, counted(scans, "scan"), `quality ${quality.toFixed(2)}`, expires && !expired && `until ${day(expires)}`];
+  const facts = [id, counted(scans, "scan"), qualityOf(quality), expires && !expired && `until ${day(expires)}`];
   return h("li", h("button.person", { "aria-pressed": own.person?.name === name, onclick: () => openPerson(own, name) },
     h("span.initial", { "aria-hidden": true }, [...name][0].toUpperCase()),
     h("span.lines", nameOf(name), h("small.quiet", facts.filter(Boolean).join(" · "))),

@@ -7,7 +7,7 @@ import { Source, cameraAdvice, cameraMenu, chooser, wantsCamera } from "../parts
 import { picture } from "../parts/stage.js";
 import { field, form, nameOf, progress, revealFor } from "../parts/widgets.js";
 import { Task, follow, may, state } from "../state.js";
-import { counted, day } from "../words.js";
+import { counted, day, qualityOf } from "../words.js";
 
 const SCANS_AT_ONCE = 8;
 
@@ -105,7 +105,7 @@ export function personCard(list) {
     ),
     progress(own.record, !person && "Loading…"),
     person && [
-      h("p.quiet", `Enrolled ${day(person.enrolled_at)} · quality ${person.quality.toFixed(2)}`),
+      h("p.quiet", `Enrolled ${day(person.enrolled_at)} · ${qualityOf(person.quality)}`),
       form(() => save(list, person),
         field("Name", own.draft, "name", { maxlength: 200, required: true, id: "new-name" }),
         field("Outside ID", own.draft, "outside_id", { maxlength: 200, placeholder: "None" }),
@@ -128,7 +128,7 @@ function scans(list, all) {
       ? h("button.thumbnail", { onclick: () => own.faces[id].run() }, "Not loaded. Try again")
       : h("div.thumbnail", picture({ surface: own.faces[id].value }, `Scan ${id}`, { still: true })),
     h("small", day(added)),
-    h("small.quiet", `Quality ${quality.toFixed(2)}`),
+    h("small.quiet", quality ? `Quality ${quality.toFixed(2)}` : "Not usable"),
     may("administer") && all.length > 1 &&
       h("button.plain.danger", { "aria-label": `Remove scan ${id}`, onclick: () => removeScan(list, id) }, "Remove"),
   );
