@@ -70,6 +70,8 @@ def test_an_unfinished_turn_is_stored_with_a_warning(empty, turns):
     guided = GuidedEnrolment(empty)
     for scan in turns[0][:6]:
         guided.update(scan)
+    with pytest.raises(NoFaceError, match="nothing was stored or erased"):
+        guided.enroll("Ada", replace=True)
     assert "your right" in guided.enroll("Ada").warnings[0]
 
 

@@ -85,7 +85,8 @@ class GuidedEnrolment:
         """Store the chosen frames, as `Gallery.enroll` does. An unfinished turn gives a warning.
 
         Raises:
-            NoFaceError: Fewer than three poses were fit to enrol. Nothing is stored.
+            NoFaceError: Fewer than three poses were fit to enrol, or an unfinished turn would
+                replace the person's scans without `force`. Nothing is stored.
             MixtureError: More than one person was seen, even with `force`. Nothing is stored.
         """
         name, (wanted, _) = clean_name(name), self._wanted()
@@ -95,6 +96,12 @@ class GuidedEnrolment:
             raise NoFaceError(
                 f"Guided enrolment needs good frames of {_FEWEST_POSES} poses or more, and has "
                 f"{poses}. Nothing was stored. The last prompt was: {self._said[1]}",
+                "too_few_poses",
+            )
+        if replace and not force and wanted != "done":
+            raise NoFaceError(
+                "The head turn was not finished, so nothing was stored or erased. Next was: "
+                f"{PROMPTS[wanted]}",
                 "too_few_poses",
             )
         samples = self._chooser.choose("frame {}".format)
