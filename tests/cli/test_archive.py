@@ -203,6 +203,10 @@ def test_a_forgotten_camera_or_an_absent_drive_leaves_the_last_results():
     assert "No such file" in run("group", "scans/a", *WITH_CAMERA).err
     assert contents("nasion-groups") == before
 
+    Path("elsewhere").rename("scans")
+    assert "Failed scans: 4" in run("group", "scans/a", "mesh.ply").out
+    assert "Read 0 new files" in run("group", "scans/a", *WITH_CAMERA).out
+
 
 def test_outputs_spare_a_frames_calibration_and_another_database():
     shutil.copy(PEOPLE / "camera.json", "scans/a/a0.json")

@@ -145,8 +145,8 @@ def _keep(
     if isinstance(outcome, NasionError):
         text = str(outcome).removeprefix(f"{path}: ")
         entry = Entry(path, None, NasionError(text, outcome.reason))
-        # A file that could not be read is tried again, since the cause may pass.
-        stamp = stamp if isinstance(outcome, NoFaceError) else None
+        if not isinstance(outcome, NoFaceError):
+            return entry  # The cause may pass, so it is tried again and its last entry stays.
         row = None, 0, None, os.fsencode(text), outcome.reason
     else:
         entry = Entry(path, template := outcome[0], cameras=outcome[2])
