@@ -14,7 +14,7 @@ from PIL import Image
 
 from nasion import Gallery, Recognizer, Template
 from nasion.demo import PEOPLE, demo_scans
-from nasion.scans import read_depth
+from nasion.scans import Camera, read_depth, read_scan
 
 ADA, BO, CY, *_ = demo_scans().values()
 CAMERA = "--camera", PEOPLE / "camera.json"
@@ -178,3 +178,9 @@ def test_a_bad_first_file_does_not_stop_frames_that_have_their_camera_beside_the
 def test_a_refused_enrolment_gives_its_reason():
     done = run("enroll", "Bo", BO[0], CY[0], *CAMERA, "--json")
     assert json.loads(done.out)["reason"] == "mixture"
+
+
+def test_a_refused_enrolment_says_when_size_alone_differs():
+    np.save("small.npy", 0.8 * read_scan(ADA[0], Camera.load(CAMERA[1])).points)
+    done = run("enroll", "Ada", "small.npy")
+    assert done.status == 2 and "the size does not" in done.err

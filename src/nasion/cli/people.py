@@ -67,6 +67,7 @@ def enroll(
     reading: "Reading",
 ) -> None:
     """Store a new person, or more scans of an enrolled one."""
+    from nasion.gallery import ConflictError
     from nasion.gallery.names import clean_name
     from nasion.live.choosing import frames_to_enrol
     from nasion.scans.reading import scan_suffix
@@ -119,6 +120,8 @@ def enroll(
                     _check_replacement(gallery, samples, whole=whole, force=force)
                 done = gallery.enroll(person, [s for _, s in samples], replace=replace, force=force)
             except NasionError as error:
+                if isinstance(error, ConflictError):
+                    _explain_conflict(gallery, person, samples[0], reading)
                 failed = _fail(
                     as_json, NasionError(f"{person}: {error}", error.reason), name=person
                 )
@@ -228,6 +231,17 @@ def _check_replacement(
         if _loses_a_file(samples, left_out):
             names = ", ".join(samples[position][1].source for position in left_out)
             raise NasionError(f"These do not look like the other scans: {names}. {kept}")
+
+
+def _explain_conflict(
+    gallery: "Gallery", name: str, first: "tuple[Path, Sample]", reading: "Reading"
+) -> None:
+    """Say so if the face is the person's at a wrong size, which forcing it would store."""
+    path, sample = first
+    chance_of = partial(gallery.false_match_probability, name=name)
+    with suppress(NasionError):  # The name is new.
+        if chance_of(sample.template) > gallery.recognizer.false_match_rate:
+            warn_of_size(path, reading, gallery.recognizer, chance_of)
 
 
 def _loses_a_file(samples: "list[tuple[Path, Sample]]", left_out: Sequence[int]) -> bool:
