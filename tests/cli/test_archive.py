@@ -153,6 +153,7 @@ def test_an_exported_mesh_keeps_its_triangles_and_matches_its_source():
         run("export", "head.ply", "--out", "out", "--mesh", "--maps", "--points", 512).status == 0
     )
 
+    assert "resampled to" in run("inspect", "head.ply").out
     record = json.loads(Path("out/head.json").read_text())
     moved = trimesh.transform_points(vertices, record["scan_to_face"])
     near = (np.linalg.norm(moved, axis=1) <= 125)[triangles].any(axis=1)

@@ -103,7 +103,8 @@ def inspect(
         return
     if source != str(path):
         say(f"Frame:        {source}")
-    say(f"Points:       {scan.point_count:,}, of which the face has {len(face.points_mm):,}")
+    share = "of which the face has" if scan.triangles is None else "and the face is resampled to"
+    say(f"Points:       {scan.point_count:,}, {share} {len(face.points_mm):,}")
     if camera := scan.camera:
         say(f"Camera:       {camera}")
     say(f"Unit:         {face.unit_mm:g} mm")
