@@ -15,7 +15,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from serving import serving
 
-from nasion import Gallery, Scan, read_scan
+from nasion import Camera, Gallery, Scan, read_scan
 from nasion.demo import CAMERA, PEOPLE
 from nasion.demo.walkups import Walker, frame_at
 from nasion.live.remote import RemoteTracker
@@ -469,6 +469,16 @@ def test_the_live_view_follows_a_camera_and_enrols_from_it(page, served, gallery
     assert gallery.names() == [name]
     gallery.revoke_token("desk")
     says(page, "main", "no longer accepts your token")
+
+
+def test_the_label_of_a_face_that_fills_the_picture_is_in_view(page, served, frames):
+    depth = read_depth(frames[0][0])
+    row = int(depth.shape[0] / 2 + 40)
+    camera = Camera(CAMERA.fx, CAMERA.fy, depth.shape[1] / 2, depth.shape[0] / 2, is_crop=True)
+    sign_in(page, view="Live")
+    with RemoteTracker(served[1], "full") as door:
+        play(page, door, [Scan.from_depth(depth[:row], camera)], ".track")
+        expect(page.locator(".track span")).to_be_in_viewport(ratio=0.9)
 
 
 def test_on_a_phone_each_answer_comes_into_view(page, files):

@@ -112,10 +112,13 @@ function waiting(own, cameras) {
   ];
 }
 
-function box({ name, unknown, box_px: [left, top, right, bottom] }, { width, height }) {
+/** A near face overflows the picture, so its box is cut to fit, and its name goes inside. */
+function box({ name, unknown, box_px: edges }, { width, height }) {
+  const [left, top, right, bottom] = edges.map((edge, i) => Math.min(Math.max(edge, 0), i % 2 ? height : width));
   const share = (part, whole) => `${(100 * part) / whole}%`;
   const style = `left: ${share(left, width)}; top: ${share(top, height)}; width: ${share(right - left, width)}; height: ${share(bottom - top, height)}`;
-  return h("div.track", { class: name ? "named" : unknown && "unknown", style }, h("span", name ? nameOf(name) : unknown ? "Unknown" : "Looking…"));
+  return h("div.track", { class: name ? "named" : unknown && "unknown", style },
+    h("span", { class: bottom > 0.85 * height && "inside" }, name ? nameOf(name) : unknown ? "Unknown" : "Looking…"));
 }
 
 function guidance(own) {
