@@ -21,10 +21,10 @@ def read(path: Path, stream: str | None) -> Iterator[Frame]:
         tracks = {
             track.metadata.get("title", str(track.index)): track
             for track in video.streams.video
-            if track.format and track.format.name.startswith("gray16")
+            if (pixels := track.codec_context.format) and pixels.name.startswith("gray16")
         }
         track = tracks[choose_stream(tracks.keys() - {"IR"}, stream)]
-        limits.check_counts(track.width * track.height)
+        limits.check_counts(track.codec_context.width * track.codec_context.height)
         camera = _camera(video, path)
         for picture in video.decode(track):
             yield Frame(np.asarray(picture.to_ndarray()), camera, picture.time)
