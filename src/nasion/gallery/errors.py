@@ -6,13 +6,19 @@ from nasion.errors import MixtureError, NasionError
 class NotEnrolledError(NasionError):
     """The gallery has no such person, scan or token."""
 
+    reason = "not_enrolled"
+
 
 class ConflictError(NasionError):
     """The change would put two people under one name, or one person under two."""
 
+    reason = "conflict"
+
 
 class MixedEnrolmentError(ConflictError, MixtureError):
     """The scans to enrol show more than one person."""
+
+    reason = MixtureError.reason
 
 
 class StorageError(NasionError):

@@ -26,7 +26,6 @@ PROBLEMS = {
 }
 
 _STATUS = {NotEnrolledError: 404, ConflictError: 409, StorageError: 503}
-_REASONS = {NotEnrolledError: "not_enrolled", ConflictError: "conflict"}
 _log = logging.getLogger(__name__)
 
 
@@ -48,7 +47,7 @@ def problem_of(connection: HTTPConnection, error: NasionError) -> Problem:
     return Problem(
         detail=detail.encode(errors="replace").decode(),
         no_face=isinstance(error, NoFaceError),
-        reason=_REASONS.get(type(error), error.reason),
+        reason=error.reason,
     )
 
 

@@ -95,3 +95,11 @@ def test_truedepth_frames_match_their_fused_cloud_alone(
     results = [recognizer.compare(probe, other) for other in [*frontal, *templates.values()]]
     assert [result.match for result in results] == [False] * 12 + [True]
     assert max(results, key=lambda result: result.score) is results[-1]
+
+
+@pytest.mark.parametrize("name", MESHES)
+def test_a_scan_in_inches_is_told_so(shared_data, name):
+    scan = nasion.read_scan(shared_data / name)
+    unit_mm = 1000 if np.ptp(scan.points) < 3 else 1
+    with pytest.raises(nasion.NoFaceError, match="seems to be in inches"):
+        nasion.find_face(nasion.Scan.from_points(scan.points * unit_mm / 25.4, scan.triangles))

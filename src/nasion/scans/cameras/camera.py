@@ -14,7 +14,7 @@ from nasion.scans.files import decoding, naming
 
 # A frame with a shorter side than this is more likely a head crop than a scaled whole frame.
 _SMALLEST_WHOLE_FRAME_PX, _SMALLEST_SCALABLE_FRAME_PX = 192, 120
-_NAMES_BESIDE = (
+NAMES_BESIDE = (
     *("{}.json", "{}_metadata.csv", "camera.json", "intrinsics.json", "calibration.json"),
     *("camera_info.yaml", "camera.yaml", "metadata.json"),
 )
@@ -117,7 +117,7 @@ class Camera:
     @classmethod
     def beside(cls, path: Path) -> "Camera | None":
         """The camera of a calibration file in the same folder as a frame, if there is one."""
-        for name in _NAMES_BESIDE:
+        for name in NAMES_BESIDE:
             if os.path.isfile(file := path.with_name(name.format(path.stem))):  # noqa: PTH113
                 try:
                     return replace(cls.load(file), source=f"file {file.name} beside the frames")
