@@ -134,7 +134,7 @@ def test_two_people_who_match_about_equally_are_not_named(decision, rng):
 @pytest.mark.parametrize("counts", [(1, 1), (3, 3), (3, 2), (1, 1, 1), (2, 1, 1)])
 def test_a_mixture_is_refused_with_its_groups(decision, rng, counts):
     with pytest.raises(MixtureError) as refusal:
-        decision.fuse(scans(people(len(counts), rng).repeat(counts, axis=0), rng))
+        decision.fuse(scans(people(len(counts), rng, 1.3).repeat(counts, axis=0), rng))
     assert tuple(map(len, refusal.value.groups)) == counts
 
 
@@ -143,3 +143,11 @@ def test_a_stray_or_a_hopeless_frame_is_left_out(decision, rng):
     assert decision.fuse(frames).left_out == (0,)
     assert decision.fuse(frames[1:]).left_out == ()
     assert decision.fuse([replace(frames[0], quality=0.1), frames[1]]).left_out == (0,)
+
+
+def test_of_three_scans_that_nearly_match_only_the_central_one_is_kept(decision, rng):
+    steps = np.eye(4)[[1, 2, 3]].repeat(SIZE // 4, axis=1) * [[0.034], [0.034], [0.02]]
+    blurred = scans(CENTRE + steps, rng)
+    deviates = decision.compare_all(blurred, blurred).deviate[np.triu_indices(3, 1)]
+    assert deviates.min() > -3 and deviates.mean() < -1
+    assert decision.fuse(blurred).left_out == (0, 1)

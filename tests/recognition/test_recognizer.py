@@ -66,12 +66,17 @@ def test_a_masked_face_is_refused_as_covered(recognizer):
     assert reasons.count("covered") >= 6
 
 
-def test_a_damaged_surface_is_not_enrolled_and_the_cause_is_named(recognizer):
-    sound = recognizer.embed(shot().scan()).quality
+def test_depth_in_coarse_steps_is_not_enrolled_and_the_cause_is_named(recognizer):
+    stepped = find_face(shot(step_mm=15.0).scan())
+    assert recognizer.embed(stepped).quality < 0.6 * recognizer.embed(shot().scan()).quality
     with pytest.raises(NoFaceError, match="steps of 15 mm"):
-        recognizer.embed_for_enrolment(find_face(shot(step_mm=15.0).scan()))
+        recognizer.embed_for_enrolment(stepped)
+
+
+def test_two_views_that_are_merged_6_mm_apart_still_match_their_owner(recognizer):
     doubled = Scan.from_points(np.vstack([cloud(), cloud() + np.array([3, 3, 4])]))
-    assert recognizer.embed(doubled).quality < 0.8 * sound
+    assert recognizer.compare(doubled, Scan.from_points(cloud())).match
+    assert not recognizer.compare(doubled, Scan.from_points(cloud(1))).match
     assert "merged badly" in weakness(find_face(doubled))
 
 

@@ -14,6 +14,7 @@ from nasion.faces.surface import SEEN, channels, coarse_map, coverage, detail, s
 
 _LEAST_COVERAGE, _FULL_COVERAGE = 0.3, 0.8
 _LEAST_DETAIL = 0.4
+MOST_STEP_MM = 11.0  # Of a frame to enrol. Hardly any with coarser depth matches its owner.
 # Log odds of a mask. A masked probe that passes only goes unknown; a masked enrolment would last.
 SURELY_MASKED, LIKELY_MASKED = 2.0, 0.0
 
@@ -61,12 +62,16 @@ def _mask_network() -> Any:
     return open_network((DATA / "mask.onnx").read_bytes())
 
 
+def depth_step_mm(face: Face) -> float:
+    """The usual gap between a depth frame's levels on the face; zero for a mesh or a cloud."""
+    depths = np.unique(np.round(face.points_mm @ face.rotation[2], 1))
+    return float(np.median(np.diff(depths))) if face.camera and len(depths) > 1 else 0.0
+
+
 def weakness(face: Face) -> str:
     """What most likely makes a poor scan poor, and its fix."""
-    if face.camera:
-        depths = np.unique(np.round(face.points_mm @ face.rotation[2], 1))
-        if len(depths) > 1 and (step_mm := np.median(np.diff(depths))) > 4:
-            return f"its depth comes in steps of {step_mm:.0f} mm. Move closer, or use finer depth."
+    if (step_mm := depth_step_mm(face)) > 4:
+        return f"its depth comes in steps of {step_mm:.0f} mm. Move closer, or use finer depth."
     surface = surface_map(face)
     middle = central(average_face().weight) > 0.05
     seen = middle & (surface.density >= SEEN)

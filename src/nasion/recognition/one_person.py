@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 # one, since it can move the fusion less, but never at one over the second. A sound scan that fails
 # even at the third shows somebody else.
 _JOINING, _LOOSEST, _FOREIGN = 1e-3, 1e-2, 3e-2
+_UNRELATED = 0.16  # Likewise for the average pair among three or more, of which no two match.
 
 
 def by_person(decision: "Decision", templates: Sequence[Template]) -> list[list[int]]:
@@ -29,8 +30,10 @@ def by_person(decision: "Decision", templates: Sequence[Template]) -> list[list[
         return [list(range(len(templates)))]
     from scipy.cluster.hierarchy import linkage
 
-    def rank(group: list[int]) -> tuple[int, float]:
-        return -len(group), -max(templates[row].quality for row in group)
+    remoteness = np.triu(deviates, 1).sum(0) + np.triu(deviates, 1).sum(1)
+
+    def rank(group: list[int]) -> tuple[float, ...]:
+        return -len(group), remoteness[group].min(), -max(templates[row].quality for row in group)
 
     def absorbed(groups: list[list[int]]) -> list[list[int]]:
         main, *rest = sorted(groups, key=rank)
@@ -57,9 +60,10 @@ def is_mixture(
     """Whether the groups after the first are more than a few bad frames among one person's.
 
     They are if a second group has a quarter of the scans, or if as many sound scans show others as
-    show the first person. A poor scan that matches nothing says nothing. Two scans that agree
-    only with each other are often one odd pose, so they count as a second group only if they
-    plainly show somebody else, or the first has no more.
+    show the first person; against three or more, not to match is enough. A poor scan that matches
+    nothing says nothing. Two scans that agree only with each other are often one odd pose, so they
+    count as a second group only if they plainly show somebody else, or the first has no more. A
+    noisy camera may leave no two scans matching; they are then judged by their average pair.
     """
     main, *rest = groups
     if not rest:
@@ -72,11 +76,16 @@ def is_mixture(
         deviates = decision.compare_all([fused(main)], others).deviate
         return int(np.count_nonzero(deviates > ndtri(_FOREIGN)))
 
-    second = len(rest[0])
-    if second >= max(2, len(templates) / 4):
-        return second > 2 or second == len(main) or foreign([fused(rest[0])]) > 0
     strays = (templates[row] for group in rest for row in group)
-    return foreign([t for t in strays if t.quality >= decision.rule.least_quality]) >= len(main)
+    sound = [t for t in strays if t.quality >= decision.rule.least_quality]
+    if len(sound) >= len(main) > 2:
+        return True
+    if (second := len(rest[0])) >= max(2, len(templates) / 4):
+        return second > 2 or second == len(main) or foreign([fused(rest[0])]) > 0
+    if len(main) == 1 and len(sound) > 1:
+        deviates = decision.compare_all(scans := [fused(main), *sound], scans).deviate
+        return bool(deviates[np.triu_indices(len(scans), 1)].mean() > ndtri(_UNRELATED))
+    return foreign(sound) >= len(main)
 
 
 def _rate(decision: "Decision") -> float:

@@ -9,9 +9,8 @@ import numpy as np
 
 from nasion.encodings import ENCODINGS
 from nasion.errors import NasionError, NoFaceError
-from nasion.faces import Face, find_face
+from nasion.faces import Face, find_face, screening
 from nasion.faces.runtime import open_network
-from nasion.faces.screening import LIKELY_MASKED, refuse_mask, refuse_smoothed, screen, weakness
 from nasion.faces.surface import coarse_map
 from nasion.recognition.decision import Comparison, Decision
 from nasion.recognition.model_file import METADATA_KEY, Description, read_model
@@ -85,10 +84,10 @@ class Recognizer:
 
     def run_network(self, face: Face) -> Template:
         """The face's template as the network gives it, before the back end."""
-        seen = screen(face)
+        seen = screening.screen(face)
         inputs = self._encoding.encode(face)
         if "surface" in inputs:
-            refuse_smoothed(inputs["surface"])
+            screening.refuse_smoothed(inputs["surface"])
         outputs = self._session.run(None, {name: array[None] for name, array in inputs.items()})
         if not all(np.isfinite(output).all() for output in outputs):
             raise NoFaceError("The model can make nothing of this scan.")
@@ -112,11 +111,12 @@ class Recognizer:
                 "several_faces",
             )
         template = self.embed(face)
-        refuse_mask(coarse_map(face), LIKELY_MASKED)
-        if template.quality < (least := self.rule.least_quality):
+        screening.refuse_mask(coarse_map(face), screening.LIKELY_MASKED)
+        poor = template.quality < (least := self.rule.least_quality)
+        if poor or screening.depth_step_mm(face) > screening.MOST_STEP_MM:
+            figures = f" (quality {template.quality:.2f}, where {least:.2f} is needed)" * poor
             raise NoFaceError(
-                f"The scan is too poor to enrol (quality {template.quality:.2f}, where "
-                f"{least:.2f} is needed): {weakness(face)}",
+                f"The scan is too poor to enrol{figures}: {screening.weakness(face)}",
                 "poor_quality",
             )
         return template
