@@ -114,10 +114,11 @@ def with_back_end(model: Recognizer, raw: Templates) -> list[Template | None]:
 def model_scores(
     model: Recognizer, probes: Templates, gallery: Templates, mate: Array, comparisons: int = 1
 ) -> Scores:
-    """A model's evidence, which orders pairs as its decisions do, and those decisions."""
+    """What orders a model's pairs best, and its decisions."""
     results = model.decision.compare_all(probes, gallery, comparisons)
     quality = np.array([template.quality if template else 0.0 for template in probes])
-    return Scores(-results.deviate, np.asarray(mate), results.match, quality)
+    values = -results.deviate if model.rule.calibrated_throughout else results.score
+    return Scores(values, np.asarray(mate), results.match, quality)
 
 
 def icp_scores(name: str, probes: Faces, gallery: Faces, mate: Array, compared: Array) -> Scores:

@@ -17,7 +17,7 @@ ONE_SIDE = {
     "Unchanged": spoiling.unspoiled,
     **{f"Focal length × {k}": spoiling.focal_length(k) for k in (0.9, 0.93, 0.98, 1.02, 1.07, 1.1)},
     **{f"Stereo blotches of {mm} mm": spoiling.blotches(mm) for mm in (1, 2)},
-    "Smoothed over 2 pixels": spoiling.smoothing(2),
+    "Smoothed over 2 px": spoiling.smoothing(2),
     "Depth in steps of 15 mm": spoiling.depth_steps(15),
     "Glasses with empty lenses": spoiling.glasses,
     "A cloth mask": spoiling.mask,
@@ -25,7 +25,7 @@ ONE_SIDE = {
 BOTH_SIDES = {
     **{f"Focal length × {k}": spoiling.focal_length(k) for k in (0.7, 0.8, 0.9, 1.15, 1.3, 1.45)},
     **{f"Depth × {k}": spoiling.depth_scale(k) for k in (0.8, 0.9, 1.1, 1.25)},
-    **{f"Smoothed over {px} pixels": spoiling.smoothing(px) for px in (1, 2, 3, 4)},
+    **{f"Smoothed over {px} px": spoiling.smoothing(px) for px in (1, 2, 3, 4)},
 }
 
 

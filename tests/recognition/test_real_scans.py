@@ -47,7 +47,8 @@ def spoiled(shared_data, recognizer):
 def test_strangers_who_are_spoiled_alike_do_not_match(recognizer, spoiled, spoil):
     templates, person = spoiled(spoil), np.arange(6).repeat(len(FRAMES))
     results = recognizer.decision.compare_all(templates, templates)
-    assert results.match[(person[:, None] != person) & np.isfinite(results.score)].mean() <= 0.003
+    compared = (person[:, None] != person) & np.isfinite(results.score)
+    assert results.match[compared].sum() <= 0.003 * compared.sum()
 
 
 def test_most_frames_match_across_a_focal_length_that_is_7_percent_off(recognizer, spoiled):

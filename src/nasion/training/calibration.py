@@ -64,7 +64,8 @@ def calibrate(network: Network, recipe: Recipe, face_model: MorphableModel) -> R
         return DistanceRule(back_end, (), least, rows, good).refitted(back_end, ())
     rows = np.array([[pack(template) for template in group] for group in kept])
     axis = size_axis(network, encoding, face_model)
-    usual = float(np.median([template.impostor_variance for template in kept.flat]))
+    # Just under the median, since pairs of clean scans have a longer tail than the rest.
+    usual = float(np.quantile([template.impostor_variance for template in kept.flat], 0.45))
     rule = LikelihoodRatioRule(back_end, (), least, rows, axis, usual)
     return rule.refitted(back_end, ())
 

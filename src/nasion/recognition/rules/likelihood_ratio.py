@@ -32,8 +32,9 @@ SIZE_PENALTY = 1.1
 _MOST_LOG_SIZE = 0.12
 _MOST_LENIENCY = 4.0  # Weights and size together forgive at most this factor of plain distance.
 _SCATTER_SLOPE, _MOST_SCATTER = 1.3, 0.25
-_OUTSIZE_SLOPE, _USUAL_LOG_SIZE = 2.5, 0.07
-_POOR_POWER = 1.5
+_OUTSIZE_SLOPE = 5.0
+_SMALL, _LARGE = -0.13, 0.05  # Log sizes. Enlarged faces crowd together sooner than shrunken ones.
+_POOR_POWER = 2.0
 _LEAST_DISTANCE = 1e-5  # Of 1 − score, so that a template can be compared with itself.
 
 
@@ -46,7 +47,7 @@ class LikelihoodRatioRule:
         hard_impostors: (groups, people, 2 D + 1) generated people's embeddings, and the logs of
             their variances, kept so that they can be measured again under another back end.
         size_axis: (D,) the change of an embedding with the log of the face's width and height.
-        usual_impostor_variance: The median among the hard impostors.
+        usual_impostor_variance: The most that is trusted: about the hard impostors' median.
     """
 
     back_end: BackEnd
@@ -74,7 +75,7 @@ class LikelihoodRatioRule:
         spans = self.back_end.spans(vectors)
         scatter = np.minimum(2 * spreads * spans / (size * own), _MOST_SCATTER)
         log_sizes = np.sqrt(spans) * (vectors @ self._ruler) - self._usual_size
-        outsize = np.maximum(np.abs(log_sizes) - _USUAL_LOG_SIZE, 0)
+        outsize = np.abs(log_sizes - np.clip(log_sizes, _SMALL, _LARGE))
         ratio = own / self.usual_impostor_variance
         trusted = self.usual_impostor_variance * np.minimum(ratio, 1) ** _POOR_POWER
         trusted *= np.exp(-_SCATTER_SLOPE * scatter - _OUTSIZE_SLOPE * outsize)

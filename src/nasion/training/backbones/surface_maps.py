@@ -112,11 +112,10 @@ def _blotches(surface: Tensor) -> Tensor:
 def _traits(surface: Tensor, people: torch.Size) -> Tensor:
     """Each person's own relief: mostly symmetric, and of another strength in each group.
 
-    Without it a network learns that people differ only as the face model's do. A quarter of the
-    groups get none, so that it still meets people whose scans have lost their detail.
+    Without it a network learns that people differ only as the face model's do.
     """
     relief = _resized(_layers(surface, people[0] * people[1], _TRAITS), surface.shape[3])
-    strengths = surface.new_empty(people[0], 1, 1, 1).uniform_(-0.65, 2).clamp_(min=0)
+    strengths = surface.new_empty(people[0], 1, 1, 1).uniform_(0, 2)
     return (0.9 * relief + 0.45 * relief.flip(2)).unflatten(0, people[:2]) * strengths
 
 
