@@ -26,7 +26,7 @@ def rows(folder):
         return nasion("enroll", "--folder", people, *camera, *gallery, cores=cores, worst=2)
 
     def embed(people, cores=CORES):
-        out = "--out", folder / "vectors.npz"
+        out = "--out", folder / "vectors.npz", "--overwrite"
         return nasion("embed", *inputs.frames(people), *camera, *out, cores=cores, worst=2)
 
     def synth(people):
@@ -53,10 +53,10 @@ def rows(folder):
     usual = {}
     for name, job in (("`enroll --folder`", enroll), ("`embed`", embed)):
         runs = [partial(job, small), partial(job, large), partial(job, large, CORES[:1])]
-        usual[name], two, one = in_turn(*runs, rounds=9)
+        usual[name], two, one = in_turn(*runs, rounds=5)
         yield row(f"{name}, {PEOPLE * SCANS} frames", usual[name], large=two)
         yield row(f"{name}, {10 * PEOPLE * SCANS:,} frames", two, "On one core", one)
-    for words in (("evaluate",), ("adapt", "--out", folder / "adapted.onnx")):
+    for words in (("evaluate",), ("adapt", "--out", folder / "adapted.onnx", "--overwrite")):
         ours, grown = (nasion(*words, people, *camera) for people in (small, large))
         yield row(
             f"`{words[0]}`, {PEOPLE * SCANS} frames", ours, "`embed`", usual["`embed`"], grown
