@@ -1,12 +1,13 @@
 """Every figure and interval for all pairs of FRGC's number of scans, from random templates."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.speed.measuring import cost, row
-from nasion import Recognizer, Template, find_face, read_scan
+from nasion import Recognizer, find_face, read_scan
 from nasion.demo import CAMERA, demo_scans
 from nasion.evaluation.datasets import Record
 from nasion.evaluation.embedding import Attempt
@@ -20,10 +21,10 @@ SCANS, PEOPLE = 4007, 466
 def trial(model, scans, people):
     rng = np.random.default_rng(0)
     centres = rng.normal(size=(people, model.dimension))
-    attempts = []
+    attempts, donor = [], model.embed(read_scan(demo_scans()["Ada"][0], CAMERA))
     for i in range(scans):
         vector = (centres[i % people] + rng.normal(size=model.dimension)).astype(np.float32)
-        template = Template(vector / np.linalg.norm(vector), rng.random(), model.model_id)
+        template = replace(donor, vector=vector / np.linalg.norm(vector), quality=rng.random())
         attempts.append(Attempt(Record(Path(str(i)), str(i % people)), 0, template))
     return Trial(model, attempts, attempts, all_pairs=True)
 
