@@ -244,9 +244,9 @@ def _path(folder: str, name: str) -> str:
 def _cameras_beside(path: Path) -> list[Path]:
     """The calibration files in a frame's folder that `read_scan` would look at."""
     from nasion.scans.cameras.camera import NAMES_BESIDE
-    from nasion.scans.reading import FRAME_SUFFIXES
+    from nasion.scans.reading import CALIBRATED_SUFFIXES
 
-    if path.suffix.lower() not in (*FRAME_SUFFIXES, ".npy", ".npz"):
+    if path.suffix.lower() not in CALIBRATED_SUFFIXES:
         return []
     return [*filter(Path.is_file, (path.with_name(n.format(path.stem)) for n in NAMES_BESIDE))]
 

@@ -22,7 +22,7 @@ from nasion.files import check_output, write_atomically
 from nasion.geometry.sampling import farthest_points
 from nasion.scans import Camera, Reading, Scan, scan_suffix
 from nasion.scans.files import naming
-from nasion.scans.reading import FRAME_SUFFIXES
+from nasion.scans.reading import CALIBRATED_SUFFIXES
 
 _DEPTH_RADIUS_MM, _DEPTH_SIZE = 80.0, 128  # Led3D's crop and size.
 
@@ -85,7 +85,7 @@ class Export:
             for plain, full in zip(short, long, strict=True)
         ]
         inputs, taken = {os.path.realpath(path) for path in paths}, set()
-        frames = (p for p in paths if scan_suffix(p) in (*FRAME_SUFFIXES, ".npy", ".npz"))
+        frames = (p for p in paths if scan_suffix(p) in CALIBRATED_SUFFIXES)
         calibrations = {os.path.realpath(path.with_suffix(".json")) for path in frames}
         for output in (output for stem in stems for output in self.outputs(stem)):
             if os.path.realpath(output) in inputs:

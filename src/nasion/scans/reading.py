@@ -44,6 +44,8 @@ _RECORDINGS = {".bag": "ros", ".mcap": "ros", ".db3": "ros", ".mkv": "matroska",
 
 FRAME_SUFFIXES = (*_IMAGES, ".pgm", ".exr", ".raw")
 """The endings of files that can hold nothing but depth frames, and so always need a camera."""
+CALIBRATED_SUFFIXES = (*FRAME_SUFFIXES, ".npy", ".npz")
+"""The endings of files that may have a calibration file beside them."""
 
 SCAN_SUFFIXES = (
     *_SURFACE_PARSERS,

@@ -18,6 +18,7 @@ LEAST_POINTS = int(_CORE_AREA_MM2 / MAX_SPACING_MM**2)
 
 _DEPTH_UNITS_MM = (0.1, 0.125, 0.2, 0.25, 1.0, 10.0)
 _CLOSE = 1.3
+_SIZE_RANGE = 1.3  # The most by which a real face is larger or smaller than the best fit.
 _INCH_MM = 25.4
 
 
@@ -106,7 +107,9 @@ def _of_surface(scan: Scan) -> NoFaceError:
     sizes = [mm / size for mm in (180.0, 220.0, 270.0, 330.0, 400.0, 500.0, 610.0, 750.0)]
     named = {1.0: "millimetres", 10.0: "centimetres", _INCH_MM: "inches", 1000.0: "metres"}
     best = _ranked(scan, sizes + [unit for unit in named if 90 < unit * size < 3000])
-    if best and (usual := [unit for unit in named if 1 / _CLOSE < unit / best[0] < _CLOSE]):
+    if best and (
+        usual := [unit for unit in named if 1 / _SIZE_RANGE < unit / best[0] < _SIZE_RANGE]
+    ):
         return NoFaceError(
             f"The scan seems to be in {named[usual[0]]}: the face is life size where one unit is "
             f"{usual[0]:g} mm. If that is right, state that unit.",
